@@ -1,0 +1,1 @@
+"""Lazy configs. An installed package carries them as `dental.configs`."""

@@ -1,0 +1,26 @@
+# Everything needed to train and develop. `./run` installs it into .env/; conda users can run
+# `conda env create -f environment.yml` and then `pip install --no-deps -e .`.
+name: dental
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.13
+  # Brings PyTorch, fvcore, hydra-core, pycocotools, matplotlib and TensorBoard.
+  - detectron2 0.6.*
+  - pip
+  - pip:
+      - timm>=1.0.20,<2
+      - opencv-python-headless>=4.10,<6
+      - onnx>=1.17,<2
+      - onnxruntime>=1.20,<2
+      - pydicom>=3.0,<4
+      - pylibjpeg>=2.0,<3
+      - pylibjpeg-libjpeg>=2.2,<3
+      - pylibjpeg-openjpeg>=2.3,<3
+      - jinja2>=3.1,<4
+      - pytest>=8,<10
+      - ruff>=0.14,<0.17
+      - mypy>=1.15,<3
+      - types-PyYAML
+      - playwright>=1.48,<2

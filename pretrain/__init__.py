@@ -1,0 +1,1 @@
+"""Masked image modelling on timm's Swin, importable as `dental.pretrain`."""

@@ -1,0 +1,1 @@
+"""Tooth detection, numbering and charting in dental radiographs."""

@@ -1,0 +1,1 @@
+"""Tooth notations, numbering along the arch, and the chart."""

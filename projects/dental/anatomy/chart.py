@@ -1,0 +1,44 @@
+"""The tooth chart of one radiograph."""
+
+from dataclasses import dataclass, field
+
+from dental.imaging.masks import Patch
+
+
+@dataclass
+class Finding:
+    """One object in a radiograph, in that radiograph's own pixels."""
+
+    name: str  # An FDI number, `tooth`, or another class of the model.
+    score: float
+    box: tuple[float, float, float, float]  # x0, y0, x1, y1
+    mask: Patch
+    review: list[str] = field(default_factory=list)  # Why a person should look at it.
+    alternative: str | None = None  # For a doubtful tooth: the next most likely number.
+    teeth: list[str] = field(default_factory=list)  # For a restoration: the numbers it lies on.
+
+
+@dataclass
+class Chart:
+    """What a model saw, and what it could not judge. Numbers are FDI.
+
+    Every number the model knows is in exactly one of `teeth`, `not_found` and `not_assessed`.
+    """
+
+    width: int
+    height: int
+    teeth: list[Finding]
+    restorations: list[Finding]  # And any other class that is not a tooth.
+    not_found: list[str]
+    not_assessed: list[str]  # Outside the field, unknown to the model, or the picture is out of scope.
+    restorations_assessed: list[str]  # The classes that were looked for; all other kinds were not.
+    out_of_scope: str | None = None  # Why the model should not be trusted on this picture.
+    review: list[str] = field(default_factory=list)  # Doubts that belong to no single finding.
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.teeth + self.restorations
+
+    @property
+    def needs_review(self) -> bool:
+        return bool(self.out_of_scope or self.review or any(found.review for found in self.findings))

@@ -1,0 +1,1 @@
+"""Training data: samples, augmentation, loaders and phantoms."""

@@ -1,0 +1,56 @@
+"""Writing files whole or not at all, and versioned formats."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from dental.errors import DentalError
+
+
+@contextmanager
+def replacing(path: Path, *, sync: bool = False) -> Iterator[BinaryIO]:
+    """Open a hidden file that takes `path`'s place only once it is complete.
+
+    `sync` also waits for the disk, for files that must survive a power cut.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:60]}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "wb") as file:
+            yield file
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise DentalError(f"{path}: cannot be written: {error.strerror or error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def check_version(content: Mapping[str, Any], supported: int, source: object) -> None:
+    """Refuse a stored file whose `format_version` is absent or newer than this release knows."""
+    version = content.get("format_version")
+    if not isinstance(version, int):
+        raise DentalError(f"{source}: has no format version, so `dental` did not write it.")
+    if version > supported:
+        raise DentalError(
+            f"{source}: has format version {version}, and this release reads up to {supported}. "
+            "Upgrade `dental`."
+        )

@@ -1,0 +1,1 @@
+"""Reading radiographs, preparing them for a network, and masks."""

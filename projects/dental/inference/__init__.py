@@ -1,0 +1,1 @@
+"""From a network's raw output to a chart, for evaluation and prediction alike."""

@@ -1,0 +1,1 @@
+"""COCO, LabelMe and YOLO labels; audits and splits."""
