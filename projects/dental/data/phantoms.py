@@ -46,11 +46,10 @@ def draw_phantom(rng: np.random.Generator, size: Size = FRAME) -> tuple[np.ndarr
     if size[0] < SMALLEST[0] or size[1] < SMALLEST[1]:
         raise DentalError(f"A phantom needs {SMALLEST[0]}×{SMALLEST[1]} pixels, not {size[0]}×{size[1]}.")
     # The jaws have their origin where the central incisors meet.
-    scale = rng.uniform(0.92, 1.05, 2)
-    origin = np.multiply(FRAME, (0.5, 0.55)) + rng.uniform(-1, 1, 2) * (14, 8)
-    jaws = np.diag([size[0] / FRAME[0], size[1] / FRAME[1], 1]) @ _pose(
-        *origin, rng.uniform(-0.04, 0.04), *scale
-    )
+    wide, tall = rng.uniform(0.92, 1.05, 2)
+    x, y = np.multiply(FRAME, (0.5, 0.55)) + rng.uniform(-1, 1, 2) * (14, 8)
+    stretch = np.diag([size[0] / FRAME[0], size[1] / FRAME[1], 1])
+    jaws = stretch @ _pose(x, y, rng.uniform(-0.04, 0.04), wide, tall)
     smile, bite = rng.uniform(2e-4, 6e-4), rng.uniform(1.5, 4)
     picture = _draw_jaws(rng, jaws, smile, size)
 
