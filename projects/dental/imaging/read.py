@@ -1,12 +1,41 @@
-"""Reading a radiograph."""
+"""The one reader of radiographs, for training, pre-training and prediction."""
 
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
+import cv2
 import numpy as np
-from PIL import Image
 
+from dental.errors import DentalError
+from dental.imaging import raster
+from dental.imaging.limits import Unreadable
 from dental.imaging.view import Size
+
+SUFFIXES = frozenset(
+    {
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".png",
+        ".bmp",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".jp2",
+        ".pgm",
+        ".dcm",
+        ".dicom",
+    }
+)
+JUNK = frozenset({"dicomdir", "__macosx", "@eadir", "$recycle.bin", "system volume information"})
+# The tags that an old DICOM file without a preamble starts with.
+BARE_DICOM = (b"\2\0\0\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0", b"\x08\0\x16\0")
 
 
 @dataclass
@@ -16,18 +45,128 @@ class Radiograph:
     pixels: np.ndarray  # (rows, columns); uint8, uint16 or float32. Smaller than the original if reduced.
     width: int
     height: int
+    colour: bool = False  # Its hues vary like a photograph's. A tint or a few coloured marks do not count.
+
+
+class Header(NamedTuple):
+    """The upright size, and the EXIF orientation (1 to 8) that was applied to get it."""
+
+    width: int
+    height: int
+    orientation: int
 
 
 def read_radiograph(source: Path | bytes, at_least: Size | None = None) -> Radiograph:
     """Read any supported file. With `at_least`, it may be decoded smaller, but no smaller than that."""
-    assert isinstance(source, Path)
-    image = Image.open(source)
-    width, height = image.size
-    if at_least:
-        image.draft("L", at_least)
-    return Radiograph(np.asarray(image.convert("L")), width, height)
+    with _opened(source) as file:
+        if _is_dicom(file):
+            from dental.imaging import dicom
+
+            pixels = dicom.read_pixels(file)
+            height, width = pixels.shape[:2]
+        else:
+            pixels, (width, height) = raster.read_pixels(file, at_least)
+    colour = pixels.ndim == 3 and _has_varied_hues(pixels)
+    return Radiograph(_grey(pixels), width, height, colour)
+
+
+def read_header(source: Path | bytes) -> Header:
+    """What `read_radiograph` would say of the size, without decoding."""
+    with _opened(source) as file:
+        if _is_dicom(file):
+            from dental.imaging import dicom
+
+            return Header(*dicom.read_size(file), 1)
+        size, orientation = raster.read_geometry(file)
+        return Header(*size, orientation)
+
+
+def dicom_patient(path: Path) -> str | None:
+    """A key that one patient's DICOM files share, or None. It is for grouping: never show or store it."""
+    with _opened(path) as file:
+        if not _is_dicom(file):
+            return None
+        from dental.imaging import dicom
+
+        return dicom.read_patient(file)
 
 
 def find_radiographs(folder: Path) -> list[Path]:
-    """Every radiograph under a folder, in sorted order."""
-    return sorted(folder.rglob("*.jpg"))
+    """Every radiograph under a folder, in sorted order. Links are followed, and each folder is seen once."""
+
+    def refuse(error: OSError) -> None:
+        raise DentalError(f"{error.filename}: cannot be listed: {error.strerror}.") from error
+
+    found: list[Path] = []
+    seen: set[str] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(filter(_is_wanted, folders))
+        found += filter(_is_radiograph, (Path(parent, name) for name in files if _is_wanted(name)))
+    return sorted(found)
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith(".") and name.lower() not in JUNK
+
+
+def _is_radiograph(path: Path) -> bool:
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:  # Devices name DICOM files anything: IM0001, 1.2.840.17.
+        with _opened(path) as file:
+            return _is_dicom(file)
+    except DentalError:
+        return False
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[BinaryIO]:
+    name = "embedded picture" if isinstance(source, bytes) else source
+    try:
+        if not isinstance(source, bytes) and not Path(source).is_file():
+            raise Unreadable("is not a file" if Path(source).exists() else "does not exist")
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+            if not file.read(1):
+                raise Unreadable("is empty")
+            yield file
+    except Unreadable as cause:
+        raise DentalError(f"{name}: {cause}.") from None
+    except OSError as error:
+        raise DentalError(f"{name}: cannot be read: {error.strerror or error}.") from error
+
+
+def _is_dicom(file: BinaryIO) -> bool:
+    file.seek(0)
+    start = file.read(132)
+    file.seek(0)
+    return start[128:] == b"DICM" or start.startswith(BARE_DICOM)
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 3:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        low, high = (pixels[finite].min(), pixels[finite].max()) if finite.any() else (0, 0)
+        pixels = np.nan_to_num(pixels, nan=low, neginf=low, posinf=high)
+    return np.ascontiguousarray(pixels)
+
+
+def _has_varied_hues(rgb: np.ndarray) -> bool:
+    """In a tinted scan, colour follows from brightness. In a photograph, much of it does not."""
+    sample = rgb[:: max(1, rgb.shape[0] // 48), :: max(1, rgb.shape[1] // 48)].reshape(-1, 3)
+    sample = sample / max(sample.max(), 1)
+    brightness = sample.mean(axis=1)
+    chroma = sample - brightness[:, None]
+    if not chroma.any():
+        return False
+    curve = np.vander(brightness, 3)
+    typical = np.ones(len(sample), bool)
+    for _ in range(3):  # Refitting without the worst fifth keeps marks from bending the curve.
+        tint = curve @ np.linalg.lstsq(curve[typical], chroma[typical], rcond=None)[0]
+        unexplained = np.linalg.norm(chroma - tint, axis=1)
+        typical = unexplained <= np.quantile(unexplained, 0.8)
+    return bool(np.mean(unexplained > 0.05) > 0.25)

@@ -1,0 +1,110 @@
+"""PNG, JPEG, TIFF and the other ordinary picture formats."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+
+from dental.imaging.limits import TOO_LARGE, Unreadable, check_extent
+from dental.imaging.view import Size
+
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "PPM")
+GREY_MODES = {"L": np.uint8, "I;16": np.uint16, "I;16B": np.uint16, "I": np.float32, "F": np.float32}
+# For each EXIF orientation: whether to transpose, and then the step along rows and along columns.
+TURNS = {
+    1: (False, 1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+
+# Pillow can unpack the 64-bit floats that NumPy users save, but does not list them for TIFF.
+TiffImagePlugin.OPEN_INFO.setdefault((b"II", 1, (3,), 1, (64,), ()), ("F", "F;64F"))
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `check_extent` decides.
+
+
+@contextmanager
+def _opened(file: BinaryIO) -> Iterator[Image.Image]:
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            check_extent(*image.size, _frames(image))
+            yield image
+    except Image.DecompressionBombError as error:
+        raise Unreadable(TOO_LARGE) from error
+    except UnidentifiedImageError as error:
+        raise Unreadable("is not a PNG, JPEG, TIFF, BMP or DICOM picture, or is a damaged one") from error
+    except Unreadable:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        raise Unreadable(f"is truncated or damaged ({error})") from error
+
+
+def _frames(image: Image.Image) -> int:
+    """The pages of a TIFF stack. Smaller ones are previews."""
+    if image.format != "TIFF" or not getattr(image, "is_animated", False):
+        return 1
+    sizes = [page.size for page in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return sizes.count(sizes[0])
+
+
+def _geometry(image: Image.Image) -> tuple[Size, int]:
+    # The base method reads the header only; PNG's own would decode the picture to look behind it.
+    tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    orientation = int(tag) if tag in TURNS else 1
+    width, height = image.size
+    if isinstance(image, TiffImagePlugin.TiffImageFile):  # Newer Pillows report these upright already.
+        width, height = image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+    return ((height, width) if TURNS[orientation][0] else (width, height)), orientation
+
+
+def read_geometry(file: BinaryIO) -> tuple[Size, int]:
+    """The upright size and the EXIF orientation."""
+    with _opened(file) as image:
+        return _geometry(image)
+
+
+def read_pixels(file: BinaryIO, at_least: Size | None) -> tuple[np.ndarray, Size]:
+    """Upright grey (rows, columns) or RGB (rows, columns, 3) pixels, and the upright original's size."""
+    with _opened(file) as image:
+        size, orientation = _geometry(image)
+        transposed, down, across = TURNS[orientation]
+        if at_least:
+            image.draft(None, at_least[::-1] if transposed else at_least)
+        pixels = _deep_colour(file) if _is_deep_colour(image) else _decode(image)
+        if image.format != "TIFF":  # Both libraries turn a TIFF as they decode it.
+            pixels = (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across]
+        return pixels, size
+
+
+def _decode(image: Image.Image) -> np.ndarray:
+    if image.mode not in GREY_MODES:
+        image.info.pop("transparency", None)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels = np.asarray(image).astype(GREY_MODES[image.mode], copy=False)
+    white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+    # Pillow inverts such a TIFF itself only up to 8 bits.
+    return np.nanmax(pixels) - pixels if white_is_zero and image.mode != "L" else pixels
+
+
+def _is_deep_colour(image: Image.Image) -> bool:
+    """Pillow keeps only the top byte of these, which would leave 16 levels of a 12-bit radiograph."""
+    tiles = getattr(image, "tile", None)
+    layout = str(tiles[0][3]) if tiles and image.format in ("PNG", "TIFF") else ""
+    return image.mode not in GREY_MODES and ";16" in layout
+
+
+def _deep_colour(file: BinaryIO) -> np.ndarray:
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise Unreadable("is truncated or damaged")
+    return pixels if pixels.ndim == 2 else pixels[..., 2::-1]
