@@ -1,21 +1,34 @@
 """A labelled set of radiographs, the same whichever format it came from."""
 
+import base64
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pycocotools import mask as coco_mask
 
+from dental.errors import DentalError
 from dental.imaging.masks import RLE
 from dental.imaging.read import Radiograph, read_radiograph
 from dental.imaging.view import Size
+from dental.labels.parsing import read_json, reading
+from dental.labels.problems import Box, Kind, Problem
 
 
 @dataclass(slots=True)
 class Annotation:
     name: str  # An FDI number, `tooth`, or any other class.
-    segmentation: Any  # COCO polygons, or compressed RLE.
+    segmentation: Any  # COCO polygons (a list of flat x, y sequences), or compressed RLE.
     crowd: bool = False
+
+    @property
+    def box(self) -> Box:
+        if isinstance(self.segmentation, dict):
+            x, y, width, height = coco_mask.toBbox(self.segmentation).tolist()
+            return x, y, x + width, y + height
+        xs = [x for polygon in self.segmentation for x in polygon[0::2]]
+        ys = [y for polygon in self.segmentation for y in polygon[1::2]]
+        return min(xs), min(ys), max(xs), max(ys)
 
 
 @dataclass(slots=True)
@@ -24,19 +37,48 @@ class Record:
 
     id: int  # The label file's own id, where it has one.
     name: str  # Unique within the dataset: the image's path relative to it.
-    image: Path
+    image: Path  # The LabelMe file itself, if `embedded`.
     width: int
     height: int
     annotations: list[Annotation]
+    embedded: bool = False
+    exif_applied: bool = False  # The labels are known to be drawn on the upright picture.
+    label_file: str | None = None  # Its own LabelMe file, relative to the dataset.
+    problems: list[Problem] = field(default_factory=list)  # What the reader left out or doubted.
+
+    @property
+    def title(self) -> str:
+        """The file that a user opens to mend these labels."""
+        return self.label_file or self.name
+
+    def note(self, kind: Kind, message: str, *boxes: Box) -> None:
+        self.problems.append(Problem(kind, message, boxes))
+
+    def image_source(self) -> Path | bytes:
+        """The image file, or the embedded one's bytes."""
+        if self.embedded:
+            with reading(f"{self.image}, imageData"):
+                return base64.b64decode(read_json(self.image)["imageData"])
+        if not self.image.is_file():
+            raise DentalError(f"{self.title}: its image {self.image} is missing.")
+        return self.image
 
     def read(self, at_least: Size | None = None) -> Radiograph:
-        return read_radiograph(self.image, at_least)
+        source = self.image_source()
+        try:
+            return read_radiograph(source, at_least)
+        except DentalError as error:
+            if self.embedded:
+                raise DentalError(f"{self.image}: {error}") from error
+            raise
 
     def rle(self, annotation: Annotation) -> RLE:
         if isinstance(annotation.segmentation, dict):
             return annotation.segmentation
-        merged = coco_mask.merge(coco_mask.frPyObjects(annotation.segmentation, self.height, self.width))
-        return {"size": [self.height, self.width], "counts": merged["counts"].decode()}
+        return self.union(coco_mask.frPyObjects(annotation.segmentation, self.height, self.width))
+
+    def union(self, masks: list[RLE]) -> RLE:
+        return {"size": [self.height, self.width], "counts": coco_mask.merge(masks)["counts"].decode()}
 
 
 @dataclass
@@ -45,3 +87,6 @@ class Dataset:
     records: list[Record]
     classes: list[str]  # Those in use, in `class_order`.
     category_ids: dict[str, int] = field(default_factory=dict)  # The label file's ids, unused classes too.
+    notation: str | None = None  # The one that the labels were written in.
+    unreadable: list[str] = field(default_factory=list)  # A message for each label file that was left out.
+    problems: list[Problem] = field(default_factory=list)  # Those that belong to no one radiograph.

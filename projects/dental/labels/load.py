@@ -1,28 +1,118 @@
 """From what a user types to a dataset."""
 
-import json
 import os
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from dental.anatomy.notation import class_order
-from dental.labels.dataset import Annotation, Dataset, Record
+from dental.errors import DentalError, did_you_mean
+from dental.labels.coco import is_coco, read_coco
+from dental.labels.dataset import Dataset
+from dental.labels.labelme import read_labelme
+from dental.labels.names import Rename, standardise
+from dental.labels.parsing import files_under, read_json, some
+from dental.labels.subset import KEY_FILE, Subset, is_subset, read_subset
+from dental.labels.yolo import find_yaml, read_yolo
 
 
-def load_dataset(
-    source: str | Path, notation: str | None = None, rename: Mapping[str, str | None] | None = None
-) -> Dataset:
-    path = Path(source)
-    if not path.exists():
-        path = Path(os.environ["DETECTRON2_DATASETS"], *str(source).rsplit("_", 1)).with_suffix(".json")
-    coco = json.loads(path.read_bytes())
-    names = {c["id"]: c["name"] for c in coco["categories"]}
-    folder = path.with_suffix("")
-    records = {
-        i["id"]: Record(i["id"], i["file_name"], folder / i["file_name"], i["width"], i["height"], [])
-        for i in coco["images"]
-    }
-    for a in coco["annotations"]:
-        records[a["image_id"]].annotations.append(Annotation(names[a["category_id"]], a["segmentation"]))
-    classes = class_order(a.name for r in records.values() for a in r.annotations)
-    return Dataset(str(source), list(records.values()), classes, {n: i for i, n in names.items()})
+class NoLabelsError(DentalError):
+    """A folder holds no labels in any known format."""
+
+
+def locate(source: str | Path) -> Path:
+    """The path itself, or for a registered NAME_SPLIT, $DETECTRON2_DATASETS/NAME/SPLIT.json."""
+    path = Path(source).expanduser()
+    if str(source) and path.exists():
+        return path
+    root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
+    registered = {f"{file.parent.name}_{file.stem}": file for file in sorted(root.glob("*/*.json"))}
+    if str(source) in registered:
+        return registered[str(source)]
+    if len(path.parts) > 1:
+        hint = did_you_mean(path.name, (near.name for near in path.parent.glob("*")))
+        raise DentalError(f"{source}: no such file or folder.{hint}")
+    hint = did_you_mean(str(source), [*registered, *(near.name for near in Path().glob("*"))])
+    raise DentalError(f"{source}: is neither a path nor a dataset in {root} ($DETECTRON2_DATASETS).{hint}")
+
+
+def _read_folder(folder: Path, subset: Subset | None) -> Dataset:
+    if (folder / KEY_FILE).is_file():
+        raise DentalError(
+            f"{folder}: is a split. Name one of its parts, such as {folder / 'fold0-train.json'}."
+        )
+    if yaml_file := find_yaml(folder):
+        return read_yolo(folder, yaml_file)
+    files = dict(enumerate(files_under(folder, ".json"), 1))
+    wanted = {n: f for n, f in files.items() if subset and subset.holds(f.relative_to(folder).as_posix())}
+    dataset, coco_files = read_labelme(folder, wanted or files)
+    if dataset.records or dataset.unreadable:
+        return dataset
+    if len(coco_files) == 1:
+        return read_coco(coco_files[0], read_json(coco_files[0]))
+    if coco_files:
+        raise DentalError(
+            f"{folder}: holds several COCO files. Name one: {some(list(map(str, coco_files)))}."
+        )
+    if yaml_file := find_yaml(folder, levels_up=2):
+        return read_yolo(folder, yaml_file)
+    raise NoLabelsError(f"{folder}: holds no LabelMe files, COCO file or YOLO data.yaml.")
+
+
+def _read(path: Path, subset: Subset | None = None) -> Dataset | Subset:
+    """Labels with their class names as written."""
+    if path.is_dir():
+        return _read_folder(path, subset)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return read_yolo(path.parent, path)
+    content = read_json(path)
+    if is_coco(content):
+        return read_coco(path, content)
+    if is_subset(content):
+        return read_subset(path, content)
+    dataset, _ = read_labelme(path.parent, {1: path})
+    if not dataset.records and not dataset.unreadable:
+        raise DentalError(
+            f"{path}: is neither a COCO file (with `images` and `annotations`) nor a LabelMe file."
+        )
+    return dataset
+
+
+def _read_part(path: Path, subset: Subset, notation: str | None, rename: Rename) -> Dataset:
+    whole = _read(subset.source, subset)
+    if isinstance(whole, Subset):
+        raise DentalError(f"{path}: its source {subset.source} is itself part of a split.")
+    standardise(whole, subset.notation or notation, {**subset.rename, **rename})
+    records = [record for record in whole.records if subset.holds(record.title)]
+    if (lost := len(subset.members) - len(records)) and not whole.unreadable:
+        raise DentalError(
+            f"{path}: {lost} of its radiographs are no longer in {subset.source} under the same name. "
+            "Put them back, or make a new split."
+        )
+    return replace(
+        whole, records=records, classes=class_order(a.name for r in records for a in r.annotations)
+    )
+
+
+def read_dataset(source: str | Path, notation: str | None = None, rename: Rename | None = None) -> Dataset:
+    """Like `load_dataset`, but lists the per-image label files that cannot be read in `unreadable`."""
+    path = locate(source)
+    found = _read(path)
+    if isinstance(found, Subset):
+        return replace(_read_part(path, found, notation, rename or {}), source=str(source))
+    found.source = str(source)
+    standardise(found, notation, rename or {})
+    return found
+
+
+def load_dataset(source: str | Path, notation: str | None = None, rename: Rename | None = None) -> Dataset:
+    """Read a COCO file, a LabelMe or YOLO folder, a part of a split, or a registered name.
+
+    `notation` is "fdi" or "universal", and needed only where the numbers fit both. `rename` maps a
+    class to its new name, or to None to drop it. Images are not decoded: see `audit` for that.
+    """
+    dataset = read_dataset(source, notation, rename)
+    if dataset.unreadable:
+        raise DentalError(some(dataset.unreadable, separator="\n"))
+    if not dataset.records:
+        raise DentalError(f"{source}: lists no radiographs.")
+    return dataset

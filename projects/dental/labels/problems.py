@@ -1,0 +1,51 @@
+"""What can be wrong with labels and images."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1
+
+
+class Kind(Enum):
+    """Each value is the heading that users see."""
+
+    BAD_LABEL_FILE = "unreadable label file"
+    MISSING_IMAGE = "missing image"
+    BAD_IMAGE = "unreadable image"
+    SIZE = "size mismatch"
+    ORIENTATION = "unclear orientation"
+    SHARED_PICTURE = "same picture in two sets"
+    SHARED_PATIENT = "same patient in two sets"
+    DUPLICATE = "duplicate picture"
+    BLANK = "blank picture"
+    REPEATED = "number used twice"
+    SIDES = "left and right swapped"
+    JAWS = "upper and lower swapped"
+    ORDER = "teeth out of order"
+    EMPTY = "empty shape"
+    OUT_OF_FRAME = "shape out of frame"
+    NO_AREA = "point or line"
+    BOX_ONLY = "box without an outline"
+    CLASS = "doubtful class"
+
+    @property
+    def stops_training(self) -> bool:
+        return self in _STOPPING
+
+
+_STOPPING = {
+    Kind.BAD_LABEL_FILE,
+    Kind.MISSING_IMAGE,
+    Kind.BAD_IMAGE,
+    Kind.SIZE,
+    Kind.ORIENTATION,
+    Kind.SHARED_PICTURE,
+    Kind.SHARED_PATIENT,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: Kind
+    message: str
+    boxes: tuple[Box, ...] = ()  # Where in the picture.

@@ -1,0 +1,121 @@
+"""Checked geometry. pycocotools trusts its input, so every shape passes through here first."""
+
+import math
+from array import array
+from collections.abc import Iterable, Sequence
+from operator import mul
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from dental.imaging.masks import RLE
+from dental.labels.dataset import Annotation, Record
+from dental.labels.parsing import whole
+from dental.labels.problems import Kind
+
+MAX_OUTLINE = 1_000_000  # Pixels. Rasterising costs memory in proportion.
+FRAME_SLACK = 0.01  # Of the image's longer side: a click just past the edge is no mistake.
+
+Part = Sequence[float] | RLE
+
+
+def polygon(coordinates: Iterable[Any]) -> Sequence[float]:
+    """x, y, x, y, ... in a quarter of the memory that a list takes."""
+    flat = array("d", map(float, coordinates))
+    if len(flat) % 2:
+        raise ValueError("a polygon has an odd number of coordinates")
+    if not math.isfinite(sum(flat)):
+        raise ValueError("a polygon has a coordinate that is not a finite number")
+    return flat
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> Sequence[float]:
+    return polygon((x0, y0, x1, y0, x1, y1, x0, y1))
+
+
+def circle(x: float, y: float, rim_x: float, rim_y: float) -> Sequence[float]:
+    radius = math.dist((x, y), (rim_x, rim_y))
+    angles = [step * math.tau / 48 for step in range(48)]
+    return polygon(c for a in angles for c in (x + radius * math.cos(a), y + radius * math.sin(a)))
+
+
+def _runs(counts: str) -> np.ndarray:
+    """The run lengths in COCO's compressed text: signed groups of 5 bits, as steps from two runs before."""
+    codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
+    if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        raise ValueError("an RLE mask is damaged")
+    ends = np.flatnonzero(codes < 32)
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    lengths = ends - starts + 1
+    if lengths.max() > 6:
+        raise ValueError("an RLE mask is damaged")
+    runs = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - starts.repeat(lengths)), starts)
+    runs -= (codes[ends] >> 4) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs
+
+
+def run_lengths(rle: dict[str, Any], record: Record) -> RLE:
+    """A compressed or listed RLE that covers the image exactly, as compressed RLE."""
+    size = [record.height, record.width]
+    if [whole(side) for side in rle["size"]] != size:
+        raise ValueError(f"an RLE mask has size {rle['size']}, and its image's height and width are {size}")
+    counts = rle["counts"]
+    runs = _runs(counts) if isinstance(counts, str) else np.array([whole(n) for n in counts], np.int64)
+    pixels = record.width * record.height
+    if runs.sum() != pixels or runs.min() < 0 or runs.max() > pixels:
+        raise ValueError("an RLE mask's runs do not add up to its image")
+    if not runs[1:].all():  # Runs of no length can outnumber the buffers that pycocotools allots.
+        edges, repeats = np.unique(runs.cumsum(), return_counts=True)
+        runs = np.diff(edges[(repeats % 2 == 1) & (edges < pixels)], prepend=0, append=pixels)
+    elif isinstance(counts, str):
+        return {"size": size, "counts": counts}
+    return record.union([coco_mask.frPyObjects({"size": size, "counts": runs.tolist()}, *size)])
+
+
+def _covers_pixels(record: Record, name: str, part: Part) -> bool:
+    """Whether a part can be drawn and is not empty. Notes a polygon that leaves the frame."""
+    if isinstance(part, dict):
+        return bool(coco_mask.area(part))
+    if len(part) < 6:
+        return False
+    xs, ys = list(part[0::2]), list(part[1::2])
+    x0, y0, x1, y1 = box = min(xs), min(ys), max(xs), max(ys)
+    side = max(record.width, record.height)
+    outside = max(-x0, -y0, x1 - record.width, y1 - record.height)
+    if outside > FRAME_SLACK * side:
+        record.note(Kind.OUT_OF_FRAME, f"{name} reaches {outside:.6g} px past the edge", box)
+    if outside > 10 * side:
+        return False
+    could_be_long = len(xs) * (x1 - x0 + y1 - y0) > MAX_OUTLINE
+    if could_be_long and np.hypot(np.diff(xs), np.diff(ys)).sum() > MAX_OUTLINE:
+        raise ValueError(f"a polygon's outline is longer than the limit of {MAX_OUTLINE:,} px")
+    area = abs(sum(map(mul, xs, ys[1:] + ys[:1])) - sum(map(mul, ys, xs[1:] + xs[:1]))) / 2
+    if outside <= 0 and area > 2 * (x1 - x0 + y1 - y0):  # Plainly solid: spare the rasteriser.
+        return True
+    return bool(coco_mask.area(record.rle(Annotation(name, [part]))))
+
+
+def add_instance(record: Record, name: str, parts: list[Part], crowd: bool = False) -> None:
+    """Add one object, made of polygons and masks. If it covers no pixel, note that instead."""
+    noted = len(record.problems)
+    kept = [part for part in parts if _covers_pixels(record, name, part)]
+    if not kept:
+        if len(record.problems) == noted:
+            points = [(p[0], p[1], p[0], p[1]) for p in parts if not isinstance(p, dict) and p]
+            record.note(Kind.EMPTY, f"{name} covers no pixel and is left out", *points)
+        return
+    segmentation: Any = kept
+    if any(isinstance(part, dict) for part in kept):
+        masks = [record.rle(Annotation(name, p if isinstance(p, dict) else [p])) for p in kept]
+        segmentation = masks[0] if len(masks) == 1 else record.union(masks)
+    record.annotations.append(Annotation(name, segmentation, crowd))
+
+
+def add_box(record: Record, name: str, x: float, y: float, width: float, height: float) -> None:
+    """Add an object whose mask nobody drew."""
+    record.note(
+        Kind.BOX_ONLY, f"{name} has only a box, which becomes its mask", (x, y, x + width, y + height)
+    )
+    add_instance(record, name, [rectangle(x, y, x + width, y + height)])
