@@ -1,6 +1,7 @@
 """A labelled set of radiographs, the same whichever format it came from."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ from dental.labels.parsing import read_json, reading
 from dental.labels.problems import Box, Kind, Problem
 
 
+def bounds(polygon: Sequence[float]) -> Box:
+    xs, ys = sorted(polygon[0::2]), sorted(polygon[1::2])  # Quicker than min and max.
+    return xs[0], ys[0], xs[-1], ys[-1]
+
+
 @dataclass(slots=True)
 class Annotation:
     name: str  # An FDI number, `tooth`, or any other class.
@@ -26,9 +32,8 @@ class Annotation:
         if isinstance(self.segmentation, dict):
             x, y, width, height = coco_mask.toBbox(self.segmentation).tolist()
             return x, y, x + width, y + height
-        xs = [x for polygon in self.segmentation for x in polygon[0::2]]
-        ys = [y for polygon in self.segmentation for y in polygon[1::2]]
-        return min(xs), min(ys), max(xs), max(ys)
+        parts = self.segmentation
+        return bounds(parts[0] if len(parts) == 1 else [c for part in parts for c in part])
 
 
 @dataclass(slots=True)
@@ -89,4 +94,4 @@ class Dataset:
     category_ids: dict[str, int] = field(default_factory=dict)  # The label file's ids, unused classes too.
     notation: str | None = None  # The one that the labels were written in.
     unreadable: list[str] = field(default_factory=list)  # A message for each label file that was left out.
-    problems: list[Problem] = field(default_factory=list)  # Those that belong to no one radiograph.
+    idle_renames: list[str] = field(default_factory=list)  # Keys of `rename` that matched no class.

@@ -16,7 +16,7 @@ from dental.imaging.masks import RLE, Patch
 from dental.imaging.read import read_header
 from dental.labels import shapes
 from dental.labels.coco import is_coco
-from dental.labels.dataset import Dataset, Record
+from dental.labels.dataset import Dataset, Record, bounds
 from dental.labels.parsing import image_size, listed, portable, read_json, reading, text
 from dental.labels.problems import Kind
 
@@ -67,7 +67,7 @@ def _part(record: Record, name: str, shape: Any) -> shapes.Part | None:
         return shapes.circle(*flat) if kind == "circle" else shapes.rectangle(*flat)
     if kind in _POLYGONS:
         return flat
-    where = [(min(flat[0::2]), min(flat[1::2]), max(flat[0::2]), max(flat[1::2]))] if flat else []
+    where = [bounds(flat)] if flat else []
     record.note(Kind.NO_AREA, f"{name} is a {kind}, which has no area and is left out", *where)
     return None
 

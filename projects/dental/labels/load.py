@@ -1,13 +1,15 @@
 """From what a user types to a dataset."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from dental.anatomy.notation import class_order
 from dental.errors import DentalError, did_you_mean
+from dental.imaging.read import find_radiographs, read_header
 from dental.labels.coco import is_coco, read_coco
-from dental.labels.dataset import Dataset
+from dental.labels.dataset import Dataset, Record
 from dental.labels.labelme import read_labelme
 from dental.labels.names import Rename, standardise
 from dental.labels.parsing import files_under, read_json, some
@@ -115,4 +117,15 @@ def load_dataset(source: str | Path, notation: str | None = None, rename: Rename
         raise DentalError(some(dataset.unreadable, separator="\n"))
     if not dataset.records:
         raise DentalError(f"{source}: lists no radiographs.")
+    return dataset
+
+
+def read_unlabelled(folder: Path) -> Dataset:
+    """A folder of radiographs as a dataset without labels, whose pictures can be audited."""
+    dataset = Dataset(str(folder), [], [])
+    for number, image in enumerate(find_radiographs(folder), 1):
+        record = Record(number, image.relative_to(folder).as_posix(), image, 1, 1, [], exif_applied=True)
+        with suppress(DentalError):  # The audit reports it.
+            record.width, record.height, _ = read_header(image)
+        dataset.records.append(record)
     return dataset

@@ -15,10 +15,9 @@ from dental.anatomy.notation import (
     class_order,
     written,
 )
-from dental.errors import DentalError, did_you_mean
+from dental.errors import DentalError
 from dental.labels.dataset import Dataset
 from dental.labels.parsing import some
-from dental.labels.problems import Kind, Problem
 
 Rename = Mapping[str, str | None]
 NOTATIONS = ("fdi", "universal")
@@ -114,8 +113,7 @@ def standardise(dataset: Dataset, notation: str | None, rename: Rename) -> None:
         matched = [raw for raw, name in standard.items() if name == exact or fnmatchcase(name, pattern)]
         final.update(dict.fromkeys(matched, new))
         if not matched:
-            hint = did_you_mean(exact, standard.values())
-            dataset.problems.append(Problem(Kind.CLASS, f"there is no class {old!r} to rename.{hint}"))
+            dataset.idle_renames.append(old)
 
     for record in dataset.records:
         record.annotations = [a for a in record.annotations if final[a.name] is not None]

@@ -10,7 +10,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from dental.imaging.masks import RLE
-from dental.labels.dataset import Annotation, Record
+from dental.labels.dataset import Annotation, Record, bounds
 from dental.labels.parsing import whole
 from dental.labels.problems import Kind
 
@@ -81,7 +81,7 @@ def _covers_pixels(record: Record, name: str, part: Part) -> bool:
     if len(part) < 6:
         return False
     xs, ys = list(part[0::2]), list(part[1::2])
-    x0, y0, x1, y1 = box = min(xs), min(ys), max(xs), max(ys)
+    x0, y0, x1, y1 = box = bounds(part)
     side = max(record.width, record.height)
     outside = max(-x0, -y0, x1 - record.width, y1 - record.height)
     if outside > FRAME_SLACK * side:

@@ -4,6 +4,7 @@ File names often hold patient ids, so each is stored as a hash under a random ke
 """
 
 import hmac
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,20 @@ def read_key(folder: Path) -> bytes:
         raise DentalError(f"{folder / KEY_FILE}: is missing, and the split cannot be read without it.")
     with reading(folder / KEY_FILE):
         return bytes.fromhex((folder / KEY_FILE).read_text("ascii"))
+
+
+def describe(
+    source: Path, notation: str | None, rename: Mapping[str, str | None], key: bytes, titles: Iterable[str]
+) -> dict[str, Any]:
+    """The content of a part's file. `source` is relative to that file's folder."""
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "source": source.as_posix(),
+        "notation": notation,
+        "rename": {str(old): None if new is None else str(new) for old, new in rename.items()},
+        "members": sorted(pseudonym(key, title) for title in titles),
+    }
 
 
 def is_subset(content: Any) -> bool:

@@ -1,0 +1,130 @@
+"""An audit as a short summary, and as one offline page with a picture of each finding."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+
+from dental.anatomy.notation import class_order, is_tooth
+from dental.errors import DentalError
+from dental.files import write_text
+from dental.imaging.masks import Patch
+from dental.imaging.view import to_view
+from dental.labels.audit import Finding, by_kind
+from dental.labels.dataset import Annotation, Dataset, Record
+from dental.labels.parsing import some
+from dental.labels.pictures import in_parallel
+from dental.labels.problems import Box
+
+WIDTH = 720
+MAX_PICTURED = 500  # Files for each kind of finding. The rest are listed.
+
+
+@dataclass
+class Card:
+    """The findings of one kind in one file."""
+
+    place: str
+    records: Sequence[Record]
+    messages: list[str] = field(default_factory=list)
+    boxes: set[Box] = field(default_factory=set)
+    pictures: list[dict[str, Any]] = field(default_factory=list)
+
+
+def _cards(findings: list[Finding]) -> list[Card]:
+    cards: dict[object, Card] = {}
+    for finding in findings:
+        card = cards.setdefault(finding.place or id(finding), Card(finding.place, finding.records))
+        card.messages.append(finding.problem.message)
+        card.boxes.update(finding.problem.boxes)
+    return list(cards.values())
+
+
+def _counts(dataset: Dataset) -> Counter[str]:
+    return Counter(annotation.name for record in dataset.records for annotation in record.annotations)
+
+
+def summary(datasets: Sequence[Dataset], findings: Sequence[Finding], limit: int) -> str:
+    """`limit` is the most files to name for each kind of finding."""
+    lines = []
+    for dataset in datasets:
+        counts = _counts(dataset)
+        teeth = sum(count for name, count in counts.items() if is_tooth(name))
+        others = [f"{name} {counts[name]}" for name in dataset.classes if not is_tooth(name)]
+        lines.append(
+            f"{dataset.source}: {len(dataset.records)} radiographs; {some([f'teeth {teeth}', *others], 12)}"
+        )
+    for kind, found in by_kind(findings).items():
+        cards = _cards(found)
+        lines.append(f"\n{kind.value}: {len(cards)}{' (stops training)' if kind.stops_training else ''}")
+        told = [": ".join(filter(None, [card.place, some(card.messages, 3, "; ")])) for card in cards]
+        lines.append("  " + some(told, limit, "\n  "))
+    return "\n".join(lines if findings else [*lines, "Nothing doubtful was found."])
+
+
+def _outlines(annotation: Annotation, marked: bool) -> list[np.ndarray]:
+    if not isinstance(annotation.segmentation, dict):
+        return [np.reshape(part, (-1, 2)) for part in annotation.segmentation]
+    return Patch.from_rle(annotation.segmentation).outlines() if marked else []  # Decoding a mask is slow.
+
+
+def _picture(record: Record, boxes: set[Box]) -> dict[str, Any]:
+    """What the template draws, in its own pixels: the image if there is one, with the labels on it."""
+    scale = WIDTH / max(record.width, record.height)
+    size = max(1, round(record.width * scale)), max(1, round(record.height * scale))
+    try:
+        grey = (to_view(record.read(size).pixels, size) * 255).astype(np.uint8)
+        jpeg = base64.b64encode(
+            cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 60))[1].tobytes()
+        ).decode()
+    except DentalError:
+        jpeg = None
+    shapes = []
+    for annotation in record.annotations:
+        x0, y0, x1, y1 = box = annotation.box
+        outlines = [(o * scale).round().astype(int).ravel() for o in _outlines(annotation, box in boxes)]
+        shapes.append(
+            {
+                "name": annotation.name if is_tooth(annotation.name) or box in boxes else "",
+                "marked": box in boxes,
+                "centre": (round((x0 + x1) / 2 * scale), round((y0 + y1) / 2 * scale)),
+                "path": "".join(f"M{' '.join(map(str, outline.tolist()))}Z" for outline in outlines),
+            }
+        )
+    frames = []
+    for box in boxes - {annotation.box for annotation in record.annotations}:  # Shapes that were left out.
+        x0, y0, x1, y1 = np.clip(np.multiply(box, scale), 0, size * 2).round().tolist()
+        frames.append((x0 - 6, y0 - 6, x1 - x0 + 12, y1 - y0 + 12))
+    shapes.sort(key=lambda shape: bool(shape["marked"]))
+    return {"title": record.title, "size": size, "jpeg": jpeg, "shapes": shapes, "frames": frames}
+
+
+def write_page(datasets: Sequence[Dataset], findings: Sequence[Finding], path: Path) -> None:
+    sections = {kind: _cards(found) for kind, found in by_kind(findings).items()}
+    pictured = [card for cards in sections.values() for card in cards[:MAX_PICTURED]]
+
+    def draw(n: int) -> None:
+        pictured[n].pictures = [_picture(record, pictured[n].boxes) for record in pictured[n].records]
+
+    in_parallel(draw, len(pictured), "Drawing")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("dental.labels"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("check.html").render(
+        datasets=datasets,
+        sections=sections,
+        classes=class_order(name for dataset in datasets for name in dataset.classes),
+        counts=[_counts(dataset) for dataset in datasets],
+        max_pictured=MAX_PICTURED,
+    )
+    write_text(path, page)
