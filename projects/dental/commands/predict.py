@@ -1,0 +1,84 @@
+"""`dental predict`: radiographs to tooth charts."""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import get_args
+
+import cv2
+from tqdm import tqdm
+
+from dental.anatomy.notation import Notation
+from dental.errors import DentalError
+from dental.predict.batch import Outcome, Predictor, predict_batch
+from dental.predict.plan import REPORT, plan
+
+MOST_THREADS = 8  # By default. Beyond that, writing is the limit and workers only hold memory.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="radiographs, or folders to search for them")
+    add("--out", required=True, type=Path, metavar="DIR", help="where the charts and the report go")
+    add(
+        "--model",
+        type=Path,
+        metavar="MODEL.onnx|RUN_DIR",
+        help="an exported model or a training run (default: the shipped model for adult panoramics)",
+    )
+    add("--notation", choices=get_args(Notation), default="fdi", help="how to number teeth (default: fdi)")
+    add("--labelme", action="store_true", help="also write LabelMe files, to correct and train on")
+    add("--threads", type=int, metavar="N", help=f"cores to use (default: all, up to {MOST_THREADS})")
+
+
+def run(args: argparse.Namespace) -> int:
+    threads = min(_cores(), MOST_THREADS) if args.threads is None else args.threads
+    if threads < 1:
+        raise DentalError(f"--threads is {threads}, and must be at least 1.")
+    jobs = plan(args.inputs, args.out)
+    # Whole radiographs side by side use the cores better than one radiograph spread over them.
+    workers = min(threads, len(jobs))
+    cv2.setNumThreads(threads // workers)
+    model = load_model(args.model, threads // workers)
+    outcomes = predict_batch(
+        model, jobs, args.out, notation=args.notation, labelme=args.labelme, workers=workers
+    )
+    counts = _follow(outcomes, len(jobs))
+    print(
+        f"Charted {len(jobs) - counts['failed']} of {len(jobs)}: {counts['review']} to review, "
+        f"{counts['outside']} outside the model's scope, {counts['failed']} failed."
+    )
+    if counts["kept"]:
+        print(f"LabelMe files kept as they were, in case you corrected them: {counts['kept']}.")
+    print(f"Report: {args.out / REPORT}")
+    return 1 if counts["failed"] else 0
+
+
+def load_model(path: Path | None, threads: int) -> Predictor:
+    from dental.predict.model import Model
+
+    if path and path.is_dir():
+        from dental.engine.export import exported_run
+
+        path = exported_run(path)
+    return Model(path, threads)
+
+
+def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:
+    """Show progress, name each bad file as it comes, and count what happened."""
+    counts: Counter[str] = Counter()
+    for outcome in tqdm(outcomes, total=total, unit=" radiographs", leave=False, disable=None):
+        counts["kept"] += outcome.kept_labelme
+        if outcome.chart is None:
+            counts["failed"] += 1
+            tqdm.write(f"error: {outcome.job.source}: {outcome.failure}", file=sys.stderr)
+        elif outcome.chart.needs_review:
+            counts["outside" if outcome.chart.out_of_scope else "review"] += 1
+    return counts
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

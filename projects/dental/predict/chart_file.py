@@ -1,0 +1,85 @@
+"""The JSON form of a chart."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.notation import Notation, written
+from dental.errors import DentalError
+from dental.files import check_version
+from dental.imaging.masks import Patch
+
+FORMAT_VERSION = 1
+
+
+def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
+    """The chart as JSON values. Numbers are FDI; only the `label` fields follow `notation`."""
+
+    def finding(found: Finding) -> dict[str, Any]:
+        return {
+            "name": found.name,
+            "label": written(found.name, notation),
+            "score": round(float(found.score), 4),
+            "box": [round(float(side), 2) for side in found.box],
+            "review": list(found.review),
+            "alternative": found.alternative,
+            "teeth": list(found.teeth),
+            "mask": found.mask.to_rle(chart.width, chart.height),
+        }
+
+    return {
+        "format_version": FORMAT_VERSION,
+        "needs_review": chart.needs_review,
+        "out_of_scope": chart.out_of_scope,
+        "review": list(chart.review),
+        "width": chart.width,
+        "height": chart.height,
+        "notation": notation,
+        "not_found": list(chart.not_found),
+        "not_found_labels": [written(number, notation) for number in chart.not_found],
+        "not_assessed": list(chart.not_assessed),
+        "not_assessed_labels": [written(number, notation) for number in chart.not_assessed],
+        "restorations_assessed": list(chart.restorations_assessed),
+        "teeth": [finding(found) for found in chart.teeth],
+        "restorations": [finding(found) for found in chart.restorations],
+    }
+
+
+def load_chart(path: str | Path) -> Chart:
+    """Open a chart that `dental predict` wrote, with its masks."""
+
+    def finding(stored: dict[str, Any]) -> Finding:
+        if stored["mask"]["size"] != [content["height"], content["width"]]:
+            raise ValueError("a mask has another size than the radiograph")
+        x0, y0, x1, y1 = stored["box"]
+        return Finding(
+            stored["name"],
+            stored["score"],
+            (x0, y0, x1, y1),
+            Patch.from_rle(stored["mask"]),
+            review=stored["review"],
+            alternative=stored["alternative"],
+            teeth=stored["teeth"],
+        )
+
+    try:
+        content = json.loads(Path(path).read_bytes())
+        check_version(content, FORMAT_VERSION, path)
+        return Chart(
+            content["width"],
+            content["height"],
+            teeth=[finding(stored) for stored in content["teeth"]],
+            restorations=[finding(stored) for stored in content["restorations"]],
+            not_found=content["not_found"],
+            not_assessed=content["not_assessed"],
+            restorations_assessed=content["restorations_assessed"],
+            out_of_scope=content["out_of_scope"],
+            review=content["review"],
+        )
+    except OSError as error:
+        raise DentalError(f"{path}: cannot be read: {error.strerror}.") from error
+    except KeyError as error:
+        raise DentalError(f"{path}: is not a whole chart: it lacks {error}.") from error
+    except (AttributeError, TypeError, ValueError) as error:
+        raise DentalError(f"{path}: is not a whole chart: {error}.") from error

@@ -1,0 +1,51 @@
+"""predictions.coco.json: a COCO dataset whose annotations carry a score."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from pycocotools import mask as coco_mask
+
+from dental.predict.spool import Spool, write_pieces
+
+
+class CocoFile:
+    def __init__(self, path: Path, model: str, classes: Sequence[str], cleanup: ExitStack) -> None:
+        self._path, self._model = path, model
+        self._category_ids = {name: index for index, name in enumerate(classes, 1)}
+        self._images = Spool(path.parent, cleanup, ",\n")
+        self._annotations = Spool(path.parent, cleanup, ",\n")
+
+    def add(self, file_name: str, chart: Mapping[str, Any]) -> None:
+        """Add a chart in the form that `chart_to_dict` gives, whose masks are encoded already."""
+        image_id = self._images.count + 1
+        facts = {key: chart[key] for key in ("width", "height", "needs_review", "out_of_scope")}
+        self._images.add(json.dumps({"id": image_id, "file_name": file_name, **facts}))
+        for found in chart["teeth"] + chart["restorations"]:
+            x0, y0, x1, y1 = found["box"]
+            annotation = {
+                "id": self._annotations.count + 1,
+                "image_id": image_id,
+                # Numbering may give a name that the model has no class for, such as a plain `tooth`.
+                "category_id": self._category_ids.setdefault(found["name"], len(self._category_ids) + 1),
+                "score": found["score"],
+                "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
+                "area": int(coco_mask.area(found["mask"])),
+                "iscrowd": 0,
+                "segmentation": found["mask"],
+            }
+            self._annotations.add(json.dumps(annotation))
+
+    def write(self) -> None:
+        info = json.dumps({"description": f"Model-labelled by {self._model}, for research use"})
+        categories = json.dumps([{"id": index, "name": name} for name, index in self._category_ids.items()])
+        write_pieces(
+            self._path,
+            [f'{{"info": {info},\n"categories": {categories},\n"images": [\n'],
+            self._images,
+            ['\n],\n"annotations": [\n'],
+            self._annotations,
+            ["\n]}\n"],
+        )

@@ -1,0 +1,84 @@
+"""report.html: each radiograph beside its odontogram."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import quote
+
+import cv2
+
+from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.notation import NUMBERS, PRIMARY, Notation, written
+from dental.imaging.draw import class_colour
+from dental.predict import odontogram
+from dental.predict.plan import Job
+from dental.predict.spool import Spool, write_pieces
+from dental.predict.status import NOT_ASSESSED, Tooth, teeth_of
+
+NOTATION_NAMES = {"fdi": "FDI", "universal": "Universal", "palmer": "Palmer"}
+
+
+class Report:
+    def __init__(
+        self, path: Path, model: str, classes: Sequence[str], notation: Notation, cleanup: ExitStack
+    ) -> None:
+        import jinja2
+
+        self._path = path
+        self._numbered = not NUMBERS.isdisjoint(classes)
+        self._layout = odontogram.layout(primary=not set(PRIMARY).isdisjoint(classes))
+        # In the order of the page.
+        self._groups = {name: Spool(path.parent, cleanup) for name in ("outside", "flagged", "clear")}
+        self._failures = Spool(path.parent, cleanup)
+        self._templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._templates.globals.update(model=model, notation=NOTATION_NAMES[notation], layout=self._layout)
+        self._templates.filters.update(
+            written=lambda name: written(name, notation),
+            url=lambda name: quote(os.fsencode(name)),
+            colour=lambda name: "#" + bytes(class_colour(name)[::-1]).hex(),
+            symbol=odontogram.symbol,
+            outline=_outline,
+        )
+        self._templates.tests["numbered"] = NUMBERS.__contains__
+
+    def add(self, job: Job, chart: Chart) -> None:
+        group = "outside" if chart.out_of_scope else "flagged" if chart.needs_review else "clear"
+        teeth = teeth_of(chart)
+        unknown = {place.number: Tooth(place.number, NOT_ASSESSED, None, []) for place in self._layout.places}
+        case = self._templates.get_template("case.html").render(
+            job=job,
+            chart=chart,
+            group=group,
+            numbered=self._numbered,
+            teeth=[tooth for tooth in teeth if tooth.finding or tooth.name in unknown],
+            by_number=unknown | {tooth.name: tooth for tooth in teeth},
+            findings=[(_keys(index, found), found) for index, found in enumerate(chart.findings)],
+            kinds=sorted({found.name for found in chart.restorations}),
+        )
+        self._groups[group].add(case)
+
+    def add_failure(self, name: str, cause: str) -> None:
+        self._failures.add(self._templates.get_template("failure.html").render(name=name, cause=cause))
+
+    def write(self) -> None:
+        page = self._templates.get_template("report.html")
+        write_pieces(self._path, page.generate(groups=self._groups, failures=self._failures))
+
+
+def _keys(index: int, found: Finding) -> str:
+    """What lights up together: a numbered tooth is its number, and a restoration includes its teeth."""
+    return found.name if found.name in NUMBERS else " ".join([f"f{index}", *found.teeth])
+
+
+def _outline(found: Finding) -> str:
+    """An SVG path in the radiograph's pixels."""
+    parts = [cv2.approxPolyDP(p, 0.003 * cv2.arcLength(p, True), True) for p in found.mask.outlines()]
+    return "".join(f"M{' '.join(map(str, part.ravel().tolist()))}Z" for part in parts)

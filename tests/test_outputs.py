@@ -1,0 +1,207 @@
+"""What `dental predict` writes, with a fake model in place of a trained one."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
+
+from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.notation import LOWER, PERMANENT, UPPER
+from dental.cli import main
+from dental.commands import predict as command
+from dental.errors import DentalError
+from dental.imaging.draw import class_colour, overlay
+from dental.imaging.masks import Patch
+from dental.imaging.read import read_radiograph
+from dental.predict.chart_file import chart_to_dict, load_chart
+from test_read_dicom import dataset, saved
+
+
+def finding(name, x, y, width=30, height=90, **fields):
+    rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    mask = Patch.tight(rows**2 + columns**2 <= 1, x, y)
+    return Finding(name, 0.875, mask.box, mask, **fields)
+
+
+def plain_chart(width=640, height=320):
+    """11, 21 and a filled 36 are found, 18 is not assessed, and the rest are not found."""
+    teeth = [finding("11", 280, 50), finding("21", 330, 50), finding("36", 480, 170, 50)]
+    filling = finding("filling", 495, 175, 20, 16, teeth=["36"])
+    not_found = [number for number in PERMANENT if number not in ("11", "21", "36", "18")]
+    return Chart(width, height, teeth, [filling], not_found, ["18"], ["filling"])
+
+
+def flagged_chart():
+    chart = plain_chart()
+    chart.teeth[2] = replace(chart.teeth[2], review=["The number is uncertain."], alternative="37")
+    return chart
+
+
+def outside_chart():
+    return replace(plain_chart(), out_of_scope="This looks like a bitewing.")
+
+
+def unnumbered_chart():
+    return Chart(640, 320, [finding("tooth", 280, 50), finding("tooth", 330, 50)], [], [], [], [])
+
+
+class FakeModel:
+    """Gives the chart that the radiograph's first pixel points to, or the only one it has."""
+
+    name = "fake"
+
+    def __init__(self, *charts, classes=(*PERMANENT, "filling")):
+        self.charts, self.classes = charts or [plain_chart()], classes
+
+    def read(self, path):
+        return read_radiograph(path, (300, 150))
+
+    def chart(self, radiograph):
+        chart = self.charts[int(radiograph.pixels[0, 0]) % len(self.charts)]
+        return replace(chart, width=radiograph.width, height=radiograph.height)
+
+
+def picture(path, level=0, size=(640, 320)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix, np.full(size[::-1], level, np.uint8))[1].tobytes())
+    return path
+
+
+def predict(*arguments, model=None):
+    threads = cv2.getNumThreads()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(command, "load_model", lambda path, threads: model or FakeModel())
+        status = main(["predict", *map(str, arguments)])
+    cv2.setNumThreads(threads)
+    return status
+
+
+def table(out):
+    return list(csv.DictReader(io.StringIO((out / "teeth.csv").read_text(encoding="utf-8-sig"))))
+
+
+@pytest.fixture(autouse=True)
+def out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize("make", [plain_chart, flagged_chart, outside_chart, unnumbered_chart])
+def test_a_chart_opens_whole(make, tmp_path, out):
+    chart = make()
+    arguments = picture(tmp_path / "x.png"), "--out", out, "--notation", "palmer"
+    assert predict(*arguments, model=FakeModel(chart)) == 0
+    stored = json.loads((out / "charts/x.json").read_bytes())
+    assert (stored["file"], stored["model"], stored["needs_review"]) == ("x.png", "fake", chart.needs_review)
+    assert stored["teeth"][0]["label"] in ("UR1", "tooth")
+    loaded = load_chart(out / "charts/x.json")
+    for after, before in zip(loaded.findings, chart.findings, strict=True):
+        assert after.mask.box == before.mask.box and np.array_equal(after.mask.pixels, before.mask.pixels)
+        after.mask = before.mask = None
+    assert loaded == chart
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text[:200], "not a whole chart"),
+        (lambda text: "[]", "not a whole chart"),
+        (lambda text: text.replace('"not_found"', '"other"'), "lacks 'not_found'"),
+        (lambda text: text.replace('"width": 640', '"width": 64'), "another size"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+    ],
+)
+def test_a_bad_chart_is_refused(change, cause, tmp_path):
+    (tmp_path / "x.json").write_text(change(json.dumps(chart_to_dict(plain_chart()))))
+    with pytest.raises(DentalError, match=rf"x\.json: .*{cause}"):
+        load_chart(tmp_path / "x.json")
+
+
+def test_coco_is_a_dataset_with_fdi_names_and_full_size_masks(tmp_path, out):
+    sources = [picture(tmp_path / "in" / name, size=(1280, 640)) for name in ("a.jpg", "b/c.jpg")]
+    assert predict("in", "--out", out, "--notation", "universal") == 0
+    coco = COCO(out / "predictions.coco.json")
+    assert [(out / image["file_name"]).resolve() for image in coco.imgs.values()] == sources
+    assert len(coco.anns) == 8
+    for annotation, found in zip(coco.imgToAnns[2], plain_chart().findings, strict=True):
+        assert coco.cats[annotation["category_id"]]["name"] == found.name
+        assert (annotation["score"], annotation["area"]) == (0.875, found.mask.area)
+        assert annotation["bbox"] == coco_mask.toBbox(annotation["segmentation"]).tolist()
+        assert np.array_equal(coco.annToMask(annotation), found.mask.within((0, 0, 1280, 640)))
+
+
+def test_the_table_tells_not_assessed_from_none(tmp_path, out):
+    blind = replace(plain_chart(), restorations=[], restorations_assessed=[])
+    loose = replace(unnumbered_chart(), restorations=[finding("implant", 9, 9)])
+    charts = flagged_chart(), blind, outside_chart(), loose, replace(unnumbered_chart(), teeth=[])
+    for level in range(5):
+        picture(tmp_path / f"in/{level}.png", level)
+    assert predict("in", "--out", out, "--notation", "universal", model=FakeModel(*charts)) == 0
+    rows = {(row["file"][0], row["fdi"]): row for row in table(out)}
+
+    def said(*key):
+        return [rows[key][column] for column in ("tooth", "status", "alternative", "restorations")]
+
+    assert said("0", "36") == ["19", "flagged", "18", "filling"]
+    assert said("0", "11") == ["8", "found", "", "none found"]
+    assert said("0", "12") == ["7", "not found", "", "none found"]
+    assert said("0", "18") == ["1", "not assessed", "", "not assessed"]
+    assert said("1", "11") == ["8", "found", "", "not assessed"]
+    assert {row["status"] for key, row in rows.items() if key[0] == "2"} == {"flagged", "not assessed"}
+    assert [(row["tooth"], row["status"]) for row in table(out)[-4:]] == [
+        *[("unnumbered", "found")] * 2,
+        ("", "restoration only"),
+        ("", "nothing found"),
+    ]
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path, out):
+    chart = plain_chart()
+    chart.restorations[0].name = "@SUM(A1)"
+    for name in ("=1+1.png", '全景, "б".png'):
+        picture(tmp_path / "in" / name)
+    predict("in", "--out", out, model=FakeModel(chart))
+    assert (out / "teeth.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert {row["file"] for row in table(out)} == {"'=1+1.png", '全景, "б".png'}
+    assert "'@SUM(A1)" in {row["restorations"] for row in table(out)}
+
+
+def test_labelme_files_of_a_dicom_hold_the_masks_and_no_patient_field(tmp_path, out, capsys):
+    chart = plain_chart()
+    chart.teeth[2].mask.pixels[40:50] = False
+    pixels = np.tile(np.arange(640, dtype=np.uint16) * 6, (320, 1))
+    (tmp_path / "IM1").write_bytes(saved(dataset(pixels)))
+    assert predict("IM1", "--out", out, "--labelme", "--notation", "palmer", model=FakeModel(chart)) == 0
+    content = json.loads((out / "labelme/IM1.json").read_bytes())
+    shown = cv2.imread(str(out / "labelme" / content["imagePath"]), cv2.IMREAD_UNCHANGED)
+    assert shown.shape == (content["imageHeight"], content["imageWidth"]) == (320, 640)
+    assert shown.dtype == np.uint8 and np.abs(shown - pixels / pixels.max() * 255).max() < 3
+    groups = [(shape["label"], shape["group_id"]) for shape in content["shapes"]]
+    assert groups == [("11", None), ("21", None), ("36", 3), ("36", 3), ("filling", None)]
+    for found in chart.findings:
+        polygons = [np.ravel(s["points"]).tolist() for s in content["shapes"] if s["label"] == found.name]
+        drawn = coco_mask.merge(coco_mask.frPyObjects(polygons, 320, 640))
+        assert coco_mask.iou([drawn], [found.mask.to_rle(640, 320)], [0])[0, 0] > 0.9
+    written = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
+    assert b"secret" not in b"".join([*written, str(capsys.readouterr()).encode()]).lower()
+
+
+@pytest.mark.parametrize("pixels", [np.full((800, 1600), 60, np.uint8), np.zeros((200, 400), np.float32)])
+def test_an_overlay_is_bounded_and_puts_masks_where_they_belong(pixels):
+    mask = finding("x", 2000, 400, 600, 600).mask
+    drawn = overlay(pixels, [("filling", mask), ("11", Patch.tight(np.zeros((4, 4), bool)))], (3200, 1600))
+    assert drawn.shape == (700, 1400, 3) and drawn.dtype == np.uint8
+    coloured = Patch.tight(np.ptp(drawn[:600], axis=2) > 20)
+    assert np.abs(np.array(coloured.box) - np.array(mask.box) * 1400 / 3200).max() <= 2.5
+
+
+def test_neighbouring_teeth_differ_in_colour():
+    for row in (UPPER, LOWER):
+        colours = np.array([class_colour(number) for number in row])
+        assert np.abs(np.diff(colours, axis=0)).max(axis=1).min() > 60

@@ -1,0 +1,138 @@
+"""report.html in Chromium."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from dental.anatomy.notation import PERMANENT, PRIMARY
+from test_outputs import (
+    FakeModel,
+    finding,
+    flagged_chart,
+    outside_chart,
+    picture,
+    plain_chart,
+    predict,
+    unnumbered_chart,
+)
+
+MARKUP = '<b onclick="x">#50% & б?'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium and os.environ.get("CI") != "true":
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    """Opens the report of some charts by file name, offline, after moving its folder."""
+    page, faults = browser.new_page(offline=True, viewport={"width": 1400, "height": 900}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("requestfailed", lambda request: faults.append(request.url))
+
+    def show(charts, *arguments, **model):
+        for level, name in enumerate(charts):
+            picture(tmp_path / "in" / name, level)
+        predict(
+            tmp_path / "in", *arguments, "--out", tmp_path / "out", model=FakeModel(*charts.values(), **model)
+        )
+        page.goto(((tmp_path / "out").rename(tmp_path / "moved") / "report.html").as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert not faults
+
+
+def three_cases():
+    return {"a.png": plain_chart(), "b.png": flagged_chart(), "c.png": outside_chart()}
+
+
+def keys(locator):
+    return locator.evaluate_all("all => all.map(element => element.dataset.keys)")
+
+
+def test_doubtful_cases_come_first_and_can_be_filtered(report, tmp_path):
+    page = report(three_cases(), tmp_path / "in/gone.png")
+    shown = page.locator(".case:visible h2")
+    assert shown.all_text_contents() == ["c.png", "b.png", "a.png"]
+    assert "gone.png: does not exist" in page.inner_text(".failures")
+    assert "Not a medical device" in page.inner_text(".notice")
+    page.check("#doubtful")
+    assert shown.all_text_contents() == ["c.png", "b.png"]
+    page.fill("#search", "B.P")
+    assert shown.all_text_contents() == ["b.png"]
+    assert page.locator("img:visible").get_attribute("src") == "overlays/b.jpg"
+    page.uncheck("#outlines")
+    assert page.locator("img:visible").get_attribute("src") == "previews/b.jpg"
+
+
+def test_hovering_lights_a_tooth_in_both_pictures_of_one_case(report):
+    page = report({"a.png": flagged_chart(), "b.png": plain_chart()})
+    frame = page.locator("figure").first.bounding_box()
+    page.mouse.move(frame["x"] + frame["width"] * 345 / 640, frame["y"] + frame["height"] * 95 / 320)
+    assert keys(page.locator(".odontogram .lit")) == keys(page.locator("figure .lit")) == ["21"]
+    page.locator('.odontogram [data-keys="36"] text').first.hover()
+    assert keys(page.locator("figure .lit")) == ["36", "f3 36"]
+    page.hover("h1")
+    assert page.locator(".lit").count() == 0
+
+
+def test_the_odontogram_shows_each_state_in_the_chosen_notation(report):
+    page = report({"a.png": flagged_chart()}, "--notation", "universal")
+    assert keys(page.locator(".odontogram .found")) == ["11", "21"]
+    assert keys(page.locator(".odontogram .not-assessed")) == ["18"]
+    assert page.locator(".odontogram .not-found").count() == 28
+    assert page.locator(".odontogram .flagged text").all_text_contents() == ["19?", "or 18"]
+    assert page.locator('.odontogram .flagged use[href$="-spot"]').count() == 1
+    assert page.inner_text(".review") == "19 or 18: The number is uncertain."
+    box = {n: page.locator(f'.odontogram [data-keys="{n}"]').bounding_box() for n in ("18", "28", "38", "48")}
+    assert box["18"]["x"] < box["28"]["x"] and box["48"]["x"] < box["38"]["x"]
+    assert box["18"]["y"] < box["48"]["y"]
+
+
+def test_primary_teeth_are_drawn_when_the_model_has_them(report):
+    chart = replace(plain_chart(), restorations=[], restorations_assessed=[])
+    chart.teeth.append(finding("75", 420, 170))
+    page = report({"a.png": chart}, classes=PERMANENT + PRIMARY)
+    assert page.locator(".odontogram [data-keys]").count() == 52
+    assert "75" in keys(page.locator(".odontogram .found"))
+    assert page.locator("dd").last.inner_text() == "Not assessed"
+
+
+def test_a_picture_out_of_scope_gets_a_banner_and_no_chart(report):
+    page = report({"a.png": outside_chart()})
+    assert "This looks like a bitewing." in page.inner_text(".banner")
+    assert page.locator(".odontogram, [data-keys]").count() == 0
+    assert "found" not in page.inner_text(".case").lower()
+
+
+def test_a_model_without_numbers_gives_unnumbered_teeth(report):
+    page = report({"a.png": unnumbered_chart()}, classes=("tooth",))
+    assert "2 unnumbered" in page.inner_text("dl")
+    assert (page.locator(".odontogram").count(), page.locator("figure path").count()) == (0, 2)
+
+
+def test_names_stay_text(report, tmp_path):
+    chart = replace(plain_chart(), restorations_assessed=[MARKUP], review=[MARKUP])
+    chart.restorations[0].name = MARKUP
+    page = report({f"{MARKUP}.png": chart}, tmp_path / f"in/{MARKUP}.dcm")
+    assert page.inner_text(".case h2") == f"{MARKUP}.png"
+    assert all(MARKUP in page.inner_text(part) for part in (".failures", ".legend", ".review", "dl"))
+    assert page.locator("[onclick]").count() == 0
+    page.wait_for_function("document.querySelector('img').naturalWidth > 0")
+
+
+def test_printing_gives_each_case_a_page_with_its_picture(report):
+    pdf = report({f"{number}.png": plain_chart() for number in range(9)}).pdf(format="A4")
+    assert len(re.findall(rb"/Type /Page\b", pdf)) == len(re.findall(rb"/Subtype /Image", pdf)) == 9
