@@ -21,7 +21,9 @@ TRAINING_PACKAGES = {"torch", "torchvision", "detectron2", "fvcore", "omegaconf"
 def dispatch(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="dental", description="Tooth charts from dental radiographs.")
     commands = parser.add_subparsers(dest="command", required=True)
-    parsers = {name: commands.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()}
+    parsers = {
+        name: commands.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()
+    }
     name = arguments[0] if arguments and arguments[0] in COMMANDS else parser.parse_args(arguments).command
     try:
         command = importlib.import_module(f"dental.commands.{name}")

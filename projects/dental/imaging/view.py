@@ -1,7 +1,11 @@
 """The picture that a network sees. Training, pre-training and prediction all make it here."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
+
+from dental.imaging.enhance import enhance
 
 Size = tuple[int, int]  # width, height
 
@@ -15,7 +19,7 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
 
 
 def stretch(pixels: np.ndarray) -> np.ndarray:
-    """Map grey levels to 0..1, whatever the bit depth. The extreme half per cent, often lettering, saturates."""
+    """Map grey levels of any depth to 0..1. The extreme half per cent, often lettering, saturates."""
     low, high = np.percentile(pixels[::2, ::2], (0.5, 99.5)).astype(np.float32)
     if high - low <= 1e-5 * abs(high):
         return np.zeros(pixels.shape, np.float32)
@@ -25,3 +29,27 @@ def stretch(pixels: np.ndarray) -> np.ndarray:
 def to_view(pixels: np.ndarray, size: Size) -> np.ndarray:
     """A radiograph of any size and depth as float32 in 0..1, squeezed to `size`."""
     return stretch(resize(pixels, size))
+
+
+def to_channels(view: np.ndarray, enhancement: Mapping[str, float] | None) -> np.ndarray:
+    """A network's input, (channels, rows, columns): the view, then its enhancement if the model takes one."""
+    return np.stack([view, enhance(view, **enhancement)]) if enhancement else view[None]
+
+
+def working_size(size: Size) -> Size:
+    """The resolution at which to hold a radiograph, so that a window on the teeth still fills `size`."""
+    return size[0] * 3 // 2, size[1] * 3 // 2
+
+
+def dentition_window(boxes: np.ndarray, size: Size) -> np.ndarray:
+    """The part of a panoramic to look at closely, as x0, y0, x1, y1, given its teeth's boxes.
+
+    It holds every tooth with a margin. Where teeth are few it stays large and near the middle.
+    """
+    frame = np.array(size, float)
+    low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
+    side = np.clip((high - low) * (1.2, 1.3), frame * (0.68, 0.62), frame)
+    margin = np.clip((side - (high - low)) / 2, 0, side * (0.1, 0.2))
+    start = np.clip((frame - side) / 2, high + margin - side, low - margin)
+    start = np.clip(start, 0, frame - side)
+    return np.concatenate([start, start + side])

@@ -1,1 +1,7 @@
-"""Prediction on ONNX Runtime, and what it writes."""
+"""Prediction on ONNX Runtime, and what it writes. Needs neither PyTorch nor Detectron2."""
+
+from dental.anatomy.chart import Chart, Finding
+from dental.errors import DentalError
+from dental.predict.model import Model
+
+__all__ = ["Chart", "DentalError", "Finding", "Model"]

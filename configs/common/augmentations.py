@@ -1,0 +1,22 @@
+"""Augmentation wide enough that a panoramic model carries over to other clinics' machines."""
+
+from detectron2.config import LazyCall as L
+
+from dental.data.exposure import Exposure, Noise
+from dental.data.geometry import Mirror, Reframe
+
+any_clinic = dict(
+    mirror=L(Mirror)(probability=0.5),
+    reframe=L(Reframe)(
+        size="${data.size}",
+        close_up=0.6,
+        zoom=(0.68, 1.1),
+        jitter=0.1,
+        shift=0.06,
+        rotation=4.0,
+        bend=0.08,
+        front=0.15,
+    ),
+    exposure=L(Exposure)(gamma=0.4, shading=0.12, contrast=1.0, sharpness=1.5),
+    noise=L(Noise)(most=0.03),
+)

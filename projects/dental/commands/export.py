@@ -1,0 +1,34 @@
+"""`dental export`."""
+
+import argparse
+from pathlib import Path
+
+from dental.engine.export import export
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "run",
+        type=Path,
+        metavar="RUN_DIR",
+        help="a run folder, or one checkpoint in it such as model_best.pth",
+    )
+    add("opts", nargs="*", metavar="test.KEY=VALUE", help="chart settings, such as test.second_look=false")
+    add("--out", type=Path, required=True, metavar="MODEL.onnx")
+    add(
+        "--check-on",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="IMAGE",
+        help="default: some of the run's data.val",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    compared = export(args.run, args.out, args.check_on, args.opts)
+    print(
+        f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB). It matches PyTorch on {compared} pictures."
+    )
+    return 0

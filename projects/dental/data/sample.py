@@ -1,0 +1,66 @@
+"""One training picture with its objects, before and after augmentation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from dental.anatomy.notation import is_tooth
+from dental.imaging.masks import Patch
+from dental.imaging.view import Size, to_view, working_size
+from dental.labels.dataset import Record
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    mask: Patch  # Coverage in 0..1.
+    crowd: bool = False  # Neither an object to find nor background.
+
+
+@dataclass(frozen=True)
+class Sample:
+    image: np.ndarray  # float32 in 0..1. Cached, so augmentations never write to it.
+    shapes: Sequence[Shape] = field(default_factory=list)
+
+    @property
+    def size(self) -> Size:
+        return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def teeth(self) -> list[Shape]:
+        return [shape for shape in self.shapes if is_tooth(shape.name)]
+
+
+Augmentation = Callable[[Sample, np.random.Generator], Sample]
+
+
+def trimmed(coverage: np.ndarray, x: int, y: int) -> Patch:
+    """Cut coverage down to the box of its solid part; empty if nothing is left of it."""
+    solid = Patch.tight(coverage > max(0.1, coverage.max(initial=0) / 2))
+    return Patch(x + solid.x, y + solid.y, coverage[solid.window].copy())
+
+
+def scaled(mask: Patch, across: float, down: float) -> Patch:
+    """A mask as coverage in its image resized by these factors."""
+    pixels = np.pad(mask.pixels, 2).astype(np.float32)
+    pixels = cv2.blur(pixels, (int(1 / across) | 1, int(1 / down) | 1))
+    left, top = (mask.x - 2) * across, (mask.y - 2) * down
+    x, y = max(0, int(left)), max(0, int(top))
+    matrix = np.array([[across, 0, left - x + (across - 1) / 2], [0, down, top - y + (down - 1) / 2]])
+    size = int(pixels.shape[1] * across) + 2, int(pixels.shape[0] * down) + 2
+    return trimmed(cv2.warpAffine(pixels, matrix, size), x, y)
+
+
+def load_sample(record: Record, size: Size) -> Sample:
+    """Read a record at the resolution that a network of this input size can use."""
+    limit = working_size(size)
+    width, height = min(limit[0], record.width), min(limit[1], record.height)
+    shapes = []
+    for annotation in record.annotations:
+        mask = scaled(Patch.from_rle(record.rle(annotation)), width / record.width, height / record.height)
+        mask = replace(mask, pixels=mask.pixels[: height - mask.y, : width - mask.x])
+        if mask.pixels.size:
+            shapes.append(Shape(annotation.name, mask, annotation.crowd))
+    return Sample(to_view(record.read(limit).pixels, (width, height)), shapes)

@@ -1,0 +1,154 @@
+"""A trained detector as one ONNX file that carries its own description, checked against PyTorch."""
+
+import io
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from omegaconf import DictConfig
+
+from dental.engine.checkpoints import ONNX_PREFIX, last_checkpoint, read_weights
+from dental.engine.config import load_config
+from dental.engine.detection import configured_dataset
+from dental.engine.evaluation import torch_runner
+from dental.engine.loop import trained_model
+from dental.errors import DentalError
+from dental.files import write_bytes
+from dental.imaging.read import Radiograph, read_radiograph
+from dental.imaging.view import to_channels, to_view, working_size
+from dental.inference.detections import OUTPUTS, Runner
+from dental.inference.spec import METADATA_KEY, Spec
+from dental.modeling.detector import Network
+from dental.predict.model import open_session, session_runner
+
+OPSET = 20
+SAMPLES = 4
+# The largest difference in each output that still counts as the same: pixels, or probability.
+TOLERANCES = {"boxes": 0.5, "scores": 0.02, "masks": 0.05, "frames": 0.5, "decline": 0.01}
+
+
+def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
+    graph = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter(
+            "ignore"
+        )  # The tracer's many cautions; the comparison afterwards is the real test.
+        torch.onnx.export(
+            Network(model).eval(),
+            (torch.from_numpy(image),),
+            graph,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=list(OUTPUTS),
+            dynamic_axes={name: {0: "objects"} for name in OUTPUTS if name != "decline"},
+            opset_version=OPSET,
+            do_constant_folding=False,  # ONNX Runtime folds on loading; unfolded, weights keep their names.
+            dynamo=False,
+        )
+    exported = onnx.load_from_string(graph.getvalue())
+    # Weights that only training uses, or that equal another, are added so that the file can be fine-tuned.
+    taken = {tensor.name for tensor in exported.graph.initializer}
+    weights = {ONNX_PREFIX + name: tensor for name, tensor in model.state_dict().items()}
+    copies = [
+        node for node in exported.graph.node if node.op_type == "Identity" and node.output[0] in weights
+    ]
+    for node in copies:
+        exported.graph.node.remove(node)
+    for name in (name for name in weights if name not in taken):
+        exported.graph.initializer.append(onnx.numpy_helper.from_array(weights[name].numpy(), name))
+    for node in exported.graph.node:
+        node.doc_string = ""  # May hold paths of the machine that exported.
+    onnx.helper.set_model_props(exported, {METADATA_KEY: json.dumps(spec.to_dict())})
+    return exported.SerializeToString()
+
+
+def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], threshold: float) -> str | None:
+    """How two runs differ, if they do.
+
+    Objects are paired by position, and faint ones are skipped: which of those pass a cut turns on rounding.
+    """
+    if abs(expected[-1] - actual[-1]).max() > TOLERANCES["decline"] or not all(
+        np.isfinite(a).all() for a in actual
+    ):
+        return "its outputs are not finite, or it judges the scope differently"
+    for one, other in ((expected, actual), (actual, expected)):
+        presence = one[1].sum(1)
+        strongest = (
+            np.argsort(-presence)[:1] if np.sum(presence > presence.max(initial=0) - 1e-3) == 1 else []
+        )
+        for index in {*np.flatnonzero(presence > threshold / 2), *strongest}:
+            distance = np.abs(other[0] - one[0][index]).max(1) + np.abs(other[1] - one[1][index]).max(1)
+            for name, ours, theirs in zip(OUTPUTS[:-1], one, other, strict=False):
+                gap = np.abs(ours[index] - theirs[distance.argmin()]).max() if len(distance) else np.inf
+                if not gap <= TOLERANCES[name]:
+                    return f"{name} differ by {gap:.3g}"
+    return None
+
+
+def check_parity(expected: Runner, actual: Runner, images: dict[str, np.ndarray], threshold: float) -> None:
+    for name, image in images.items():
+        if fault := difference(expected(image), actual(image), threshold):
+            raise DentalError(
+                f"the exported model disagrees with PyTorch on {name}: {fault}. Nothing was written."
+            )
+
+
+def sample_radiographs(cfg: DictConfig, spec: Spec, paths: Sequence[Path]) -> dict[str, Radiograph]:
+    size = working_size(spec.size)
+    if paths:
+        return {str(path): read_radiograph(path, size) for path in paths}
+    try:
+        records = configured_dataset(cfg, "val" if cfg.data.val else "train").records[:SAMPLES]
+        return {record.name: record.read(size) for record in records}
+    except DentalError as error:
+        raise DentalError(
+            f"{error}\nExport checks itself on real radiographs; name some with --check-on."
+        ) from error
+
+
+def final_weights(run: Path) -> Path:
+    weights = last_checkpoint(run) if run.is_dir() else run
+    if weights is None or not weights.is_file() or not (weights.parent / "config.yaml").is_file():
+        raise DentalError(
+            f"{run}: not a run folder with a checkpoint and config.yaml, nor a checkpoint in one."
+        )
+    if run.is_dir() and weights.name != "model_final.pth":
+        raise DentalError(
+            f"{run}: training has not finished. Resume it, or name a checkpoint such as {weights}."
+        )
+    return weights
+
+
+def export(run: Path, out: Path, check_on: Sequence[Path] = (), overrides: Sequence[str] = ()) -> int:
+    """Export a run's final weights, or one checkpoint in a run folder. Returns how many pictures were compared."""
+    if out.suffix != ".onnx":
+        raise DentalError(f"{out}: the exported model's name must end in .onnx.")
+    if wrong := [override for override in overrides if not override.startswith("test.")]:
+        raise DentalError(f"{wrong[0]}: only test.* settings can change after training.")
+    weights = final_weights(run)
+    cfg, content = load_config(weights.parent / "config.yaml", overrides), read_weights(weights)
+    if not content.get("spec"):
+        raise DentalError(f"{run}: holds a pre-trained backbone, not a detector.")
+    spec = Spec.from_dict(content["spec"] | dict(cfg.test), weights)
+    model = trained_model(cfg, content["model"], weights)
+    views = {
+        name: to_view(r.pixels, spec.size) for name, r in sample_radiographs(cfg, spec, check_on).items()
+    }
+    views["a blank picture"] = np.zeros(spec.size[::-1], np.float32)
+    images = {name: to_channels(view, spec.enhancement)[None] for name, view in views.items()}
+    exported = trace(model, spec, next(iter(images.values())))
+    check_parity(torch_runner(model), session_runner(open_session(exported)), images, spec.threshold)
+    write_bytes(out, exported)
+    return len(images)
+
+
+def exported_run(run: Path) -> Path:
+    """The run's model.onnx, exported now if it is absent or older than the weights."""
+    out, weights = run / "model.onnx", final_weights(run)
+    if not out.exists() or out.stat().st_mtime < weights.stat().st_mtime:
+        export(run, out)
+    return out

@@ -1,0 +1,91 @@
+"""Starting a job's processes: Detectron2's `launch` on GPUs, and the same arrangement on gloo for CPUs."""
+
+import ctypes
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import torch
+from detectron2.engine import launch as launch_on_gpus
+from detectron2.utils import comm
+from torch import distributed, multiprocessing
+
+from dental.errors import DentalError, exit_status
+
+
+@dataclass
+class Cluster:
+    """Detectron2's launch arguments. On a CPU, `processes` takes the place of GPUs."""
+
+    processes: int | None = None  # On each machine. None: one GPU, or as many CPU processes as pay off.
+    machines: int = 1
+    machine_rank: int = 0
+    url: str = "auto"
+
+
+def choose_device(setting: str) -> str:
+    if setting not in ("auto", "cpu", "cuda"):
+        raise DentalError(f"train.device is {setting}; it must be auto, cpu or cuda.")
+    if setting == "cuda" and not torch.cuda.is_available():
+        raise DentalError("train.device is cuda, but PyTorch finds no GPU.")
+    return "cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the kernel, only to fault it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
+def _child(work: Callable[[], None]) -> None:
+    def command() -> int:
+        work()
+        return 0
+
+    if status := exit_status(command):
+        sys.exit(status)
+
+
+def _cpu_child(local_rank: int, work: Callable[[], None], cluster: Cluster, url: str, threads: int) -> None:
+    count = cluster.processes or 1
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+    keep_freed_memory()
+    rank = cluster.machine_rank * count + local_rank
+    distributed.init_process_group("gloo", url, world_size=cluster.machines * count, rank=rank)
+    comm._LOCAL_PROCESS_GROUP, _ = distributed.new_subgroups(count)
+    _child(work)
+    comm.synchronize()
+    distributed.destroy_process_group()
+
+
+def launch(work: Callable[[], None], cluster: Cluster, device: str) -> None:
+    """Run `work` in every process of this machine. With more than one, it must be picklable."""
+    count = cluster.processes or 1
+    if cluster.machines > 1 and cluster.url == "auto":
+        raise DentalError("several machines need --dist-url tcp://HOST:PORT, naming the first of them.")
+    if device == "cuda" and count > torch.cuda.device_count():
+        raise DentalError(f"--num-gpus is {count}, but this machine has {torch.cuda.device_count()}.")
+    try:
+        if count * cluster.machines == 1:
+            keep_freed_memory()
+            work()
+        elif device == "cuda":
+            launch_on_gpus(_child, count, cluster.machines, cluster.machine_rank, cluster.url, args=(work,))
+        else:
+            if cluster.machines == 1 and sys.platform == "linux":
+                os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # Listen to this machine alone.
+            with tempfile.TemporaryDirectory() as folder:
+                url = f"file://{Path(folder, 'meeting')}" if cluster.url == "auto" else cluster.url
+                multiprocessing.spawn(
+                    _cpu_child, (work, cluster, url, max(1, torch.get_num_threads() // count)), count
+                )
+    except multiprocessing.ProcessExitedException as error:
+        raise DentalError(f"training stopped: {error}.") from error

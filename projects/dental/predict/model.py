@@ -1,0 +1,68 @@
+"""An exported detector on ONNX Runtime."""
+
+import json
+import os
+from pathlib import Path
+
+import onnxruntime
+
+from dental.anatomy.chart import Chart
+from dental.errors import DentalError
+from dental.imaging.read import Radiograph, read_radiograph
+from dental.imaging.view import working_size
+from dental.inference.charting import read_chart
+from dental.inference.detections import OUTPUTS, Runner
+from dental.inference.spec import METADATA_KEY, SHIPPED_MODEL, Spec
+
+
+def open_session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # ONNX Runtime would count the machine's cores, not the ones this process may use.
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    options.intra_op_num_threads = threads or min(usable or 1, 8)
+    options.log_severity_level = 4  # Faults are raised as well as logged.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def session_runner(session: onnxruntime.InferenceSession) -> Runner:
+    return lambda image: session.run(OUTPUTS, {"image": image})
+
+
+class Model:
+    """Turns radiographs into charts. One instance can serve several threads.
+
+    Args:
+        path: a file from `dental export`; by default the shipped model for adult panoramics.
+        threads: for each radiograph; by default all usable cores, up to eight.
+    """
+
+    def __init__(self, path: str | Path | None = None, threads: int | None = None) -> None:
+        path = Path(path or SHIPPED_MODEL)
+        if not path.is_file():
+            raise DentalError(f"{path}: no such model file.")
+        try:
+            session = open_session(path.read_bytes(), threads)
+            stored = dict(json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY]))
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise DentalError(
+                f"{path}: not a model from `dental export`, cut short, or made by a newer release."
+            ) from error
+        self.name, self.spec = path.name, Spec.from_dict(stored, path)
+        self._run = session_runner(session)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.spec.classes
+
+    def read(self, path: str | Path) -> Radiograph:
+        """Read a file at no higher a resolution than this model can use."""
+        return read_radiograph(Path(path), working_size(self.spec.size))
+
+    def chart(self, radiograph: Radiograph) -> Chart:
+        return read_chart(self._run, self.spec, radiograph).chart
+
+    def predict(self, path: str | Path) -> Chart:
+        """The chart of one file, with masks at its original resolution."""
+        return self.chart(self.read(path))
