@@ -70,7 +70,7 @@ def read_pixels(file: BinaryIO) -> np.ndarray:
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             return apply_color_lut(stored, dataset)[..., :3]
         if dataset.SamplesPerPixel == 3:
-            return stored
+            return stored if stored.dtype in (np.uint8, np.uint16) else stored.astype(np.float32)
         shown = _shown(stored, dataset)
         # Both say "low values are white", and a conforming file that has one has the other too.
         polarity = {dataset.PhotometricInterpretation, dataset.get("PresentationLUTShape")}
