@@ -2,20 +2,17 @@
 
 from ..common.augmentations import any_clinic
 from ..common.data import data, test
+from ..common.muon import optimizer
 from ..common.tooth_rcnn import model
-from ..common.train import lr_multiplier, optimizer, train
+from ..common.train import lr_multiplier, train
 
 data.size = (448, 256)
 data.augmentations = any_clinic
 data.batch_size = 4
 test.second_look = True
 
-optimizer.lr = 1.5e-3
-optimizer.betas = (0.9, 0.99)
-optimizer.params.backbone_factor = 0.5
-
 train.output_dir = "output/panoramic"
-train.epochs = 30
+train.epochs = 16
 train.clip = 5.0
 train.cpu_processes = 2
 train.evaluations = 3

@@ -88,10 +88,12 @@ class Trainer(SimpleTrainer):
         return {name: loss.detach() for name, loss in losses.items()}
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"scaler": self.scaler.state_dict()}
+        """What was learned. Rates and decay stay the config's, so that a resumed run can change them."""
+        state = super().state_dict()
+        del state["optimizer"]["param_groups"]
+        return state | {"scaler": self.scaler.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore what was learned. Rates and decay stay the config's, so that a resumed run can lower them."""
         state["optimizer"]["param_groups"] = self.optimizer.state_dict()["param_groups"]
         super().load_state_dict(state)
         if state["scaler"]:
