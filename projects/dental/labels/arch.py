@@ -24,14 +24,14 @@ def _in_wrong_jaw(teeth: Teeth, uppers: tuple[str, ...], lowers: tuple[str, ...]
         return []
     x0, y0, x1, y1 = np.array([teeth[name] for name in names]).T
     x, y, upper = (x0 + x1) / 2, (y0 + y1) / 2, np.array([name in uppers for name in names])
-    width, height = np.median(x1 - x0), np.median(y1 - y0)
-    apart, above = abs(x[:, None] - x), y - y[:, None]
-    opposite = upper[:, None] != upper
+    width, height = (x1 - x0).mean(), (y1 - y0).mean()
+    near, above = abs(x[:, None] - x) < 1.5 * width, (y - y[:, None]) / (height + 1e-9)
+    facing = near & (upper[:, None] != upper)
     gap = np.where(upper[:, None], above, -above)  # To a tooth of the other jaw: about one tooth's height.
-    inverted = (opposite & (apart < width) & (gap < -height / 4)).any(axis=1)
-    level = (opposite & (apart < 1.5 * width) & (gap < height / 3)).any(axis=1)
-    astray = (~opposite & (apart < 1.5 * width) & (gap < -0.75 * height)).any(axis=1)
-    return [name for name, wrong in zip(names, inverted | level & astray, strict=True) if wrong]
+    inverted = (facing & (gap < -0.25)).sum(axis=1) > (facing & (gap > 0.5)).sum(axis=1)
+    level = (facing & (gap < 0.33)).any(axis=1)
+    astray = (near & ~facing & (gap < -0.75)).any(axis=1)
+    return [name for name, wrong in zip(names, inverted | (level & astray), strict=True) if wrong]
 
 
 def _longest_rising(xs: list[float]) -> list[int]:

@@ -8,9 +8,8 @@ from pycocotools import mask as coco_mask
 
 from dental.anatomy.notation import is_tooth
 from dental.files import write_bytes, write_json
-from dental.imaging.read import read_header
 from dental.labels import shapes
-from dental.labels.dataset import Dataset, Record
+from dental.labels.dataset import Dataset, Record, size_from_image
 from dental.labels.parsing import image_size, listed, portable, reading, text, whole
 
 
@@ -63,8 +62,7 @@ def _records(path: Path, content: Any) -> dict[int | str, Record]:
             if image.get("width") and image.get("height"):
                 size = image_size(image["width"], image["height"])
             else:
-                header = read_header(file)
-                size = header.width, header.height
+                size = size_from_image(file)
             name = text(image.get("dental_name", str(written)))
         name = f"{name} (id {number})" if name in taken else name
         taken.add(name)
@@ -113,7 +111,8 @@ def read_coco(path: Path, content: Any) -> Dataset:
     if dentex:
         return Dataset(str(path), list(records.values()), [], notation="fdi")
     ids = dict(zip(tables[0].values(), _numbers(list(tables[0])), strict=True))
-    return Dataset(str(path), list(records.values()), [], ids)
+    notation = "fdi" if content.get("tooth_notation") == "fdi" else None
+    return Dataset(str(path), list(records.values()), [], ids, notation)
 
 
 def to_coco(dataset: Dataset) -> dict[str, Any]:
@@ -155,7 +154,7 @@ def write_coco(dataset: Dataset, path: Path, info: dict[str, str] | None = None)
     Pixels embedded in LabelMe files are written out, into a folder named like the file.
     """
     content = to_coco(dataset)
-    content["info"] = info or content["info"]
+    content.update(info=info or content["info"], tooth_notation="fdi")
     for record, image in zip(dataset.records, content["images"], strict=True):
         file = record.image
         if record.embedded and isinstance(pixels := record.image_source(), bytes):

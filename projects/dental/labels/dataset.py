@@ -10,10 +10,18 @@ from pycocotools import mask as coco_mask
 
 from dental.errors import DentalError
 from dental.imaging.masks import RLE
-from dental.imaging.read import Radiograph, read_radiograph
+from dental.imaging.read import Radiograph, read_header, read_radiograph
 from dental.imaging.view import Size
 from dental.labels.parsing import read_json, reading
 from dental.labels.problems import Box, Kind, Problem
+
+
+def size_from_image(source: Path | bytes) -> Size:
+    """For labels that state none. Call it within `reading`, which names their file."""
+    try:
+        return read_header(source)[:2]
+    except DentalError as error:
+        raise ValueError(f"states no image size, and {str(error).rstrip('.')}") from error
 
 
 def bounds(polygon: Sequence[float]) -> Box:

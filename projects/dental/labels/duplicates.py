@@ -92,8 +92,8 @@ def _layouts(records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
                     (x0 + x1) / record.width / 2,
                     (y0 + y1) / record.height / 2,
                 )
-    centres = centres.reshape(len(records), 2 * len(column))
-    return centres, (centres != 0).astype(float)
+    flat = centres.reshape(len(records), 2 * len(column))
+    return flat, (flat != 0).astype(float)
 
 
 def likely_copies(train: Sequence[Record], val: Sequence[Record]) -> Iterator[Pair]:

@@ -16,7 +16,7 @@ from dental.imaging.masks import RLE, Patch
 from dental.imaging.read import read_header
 from dental.labels import shapes
 from dental.labels.coco import is_coco
-from dental.labels.dataset import Dataset, Record, bounds
+from dental.labels.dataset import Dataset, Record, bounds, size_from_image
 from dental.labels.parsing import image_size, listed, portable, read_json, reading, text
 from dental.labels.problems import Kind
 
@@ -81,11 +81,7 @@ def _record(path: Path, content: Any, number: int, relative: Path) -> Record:
         if content.get("imageWidth") and content.get("imageHeight"):
             size = image_size(content["imageWidth"], content["imageHeight"])
         else:
-            try:
-                header = read_header(base64.b64decode(content["imageData"]) if embedded else file)
-            except DentalError as error:
-                raise DentalError(f"{path}: states no image size, and {error}") from error
-            size = header.width, header.height
+            size = size_from_image(base64.b64decode(content["imageData"]) if embedded else file)
         record.width, record.height = size
         if embedded and not (file.is_file() and _shows_the_same(file, size)):
             record.image, record.embedded = path, True

@@ -21,12 +21,16 @@ class NoLabelsError(DentalError):
     """A folder holds no labels in any known format."""
 
 
+def datasets_root() -> Path:
+    return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
+
+
 def locate(source: str | Path) -> Path:
     """The path itself, or for a registered NAME_SPLIT, $DETECTRON2_DATASETS/NAME/SPLIT.json."""
     path = Path(source).expanduser()
     if str(source) and path.exists():
         return path
-    root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
+    root = datasets_root()
     registered = {f"{file.parent.name}_{file.stem}": file for file in sorted(root.glob("*/*.json"))}
     if str(source) in registered:
         return registered[str(source)]

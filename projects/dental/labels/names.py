@@ -38,12 +38,13 @@ _ANATOMY = (
     "1st|2nd|3rd|incisor|canine|cuspid|bicuspid|premolar|molar|wisdom|tooth"
 )
 _NUMBERED = re.compile(rf"(?:tooth|teeth|t|fdi)? ?#?0?(\d\d?)(?::? (?:{_ANATOMY}))*", re.ASCII)
+_SEPARATORS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\u200b\ufeff_\-–—()]")  # Invisible codes too.
 _LETTERED = re.compile(r"(?:tooth )?#?([a-t])")
 
 
 def tidy(name: str) -> str:
     """One spelling for names that differ in case, spacing or separators; a bare number for a tooth."""
-    words = re.sub(r"[\s_\-–—()\u200b\ufeff]+", " ", unicodedata.normalize("NFKC", name).lower()).split()
+    words = _SEPARATORS.sub(" ", unicodedata.normalize("NFKC", name).lower()).split()
     half = len(words) // 2
     if words[:half] == words[half:] and len("".join(words)) > 2:  # `Filling - Filling`, but not `1-1`
         words = words[:half]
@@ -89,6 +90,11 @@ def _infer_notation(dataset: Dataset, used: set[str], declared: set[str]) -> str
     )
 
 
+def _filled(target: str, name: str) -> str:
+    """A `?` keeps the character in its place: 4? makes 46 of 36."""
+    return "".join(name[n : n + 1] if character == "?" else character for n, character in enumerate(target))
+
+
 def standardise(dataset: Dataset, notation: str | None, rename: Rename) -> None:
     """Replace the names that a reader found, and fill in `classes`, `category_ids` and `notation`.
 
@@ -111,7 +117,7 @@ def standardise(dataset: Dataset, notation: str | None, rename: Rename) -> None:
     for old, new in sorted(targets.items(), key=lambda rule: not set(rule[0]) & set("*?[")):  # Exact wins.
         exact, pattern = standard_name(old, notation), old.lower()
         matched = [raw for raw, name in standard.items() if name == exact or fnmatchcase(name, pattern)]
-        final.update(dict.fromkeys(matched, new))
+        final.update({raw: new and _filled(new, standard[raw]) for raw in matched})
         if not matched:
             dataset.idle_renames.append(old)
 

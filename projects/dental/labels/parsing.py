@@ -1,6 +1,8 @@
 """Label files as Python values, within stated limits, and faults in them as plain messages."""
 
+import glob
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -75,7 +77,7 @@ def whole(value: Any) -> int:
 def text(value: Any) -> str:
     """A name, which tools also write as a number."""
     if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
-        raise ValueError(f"{str(value)[:40]!r} is not a name")
+        raise ValueError(f"a name is empty or not text ({json.dumps(value)[:40]})")
     return value if isinstance(value, str) else str(value).removesuffix(".0")
 
 
@@ -103,15 +105,12 @@ def portable(path: Any) -> PurePosixPath:
 
 
 def files_under(folder: Path, suffix: str) -> list[Path]:
-    """Sorted, and without hidden files and folders."""
-    depth = len(folder.parts)
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() == suffix
-        and not any(part.startswith(".") for part in path.parts[depth:])
-        and path.is_file()
-    )
+    """Sorted, and without hidden files and folders. A linked folder is seen once."""
+    found: dict[tuple[str, str], Path] = {}
+    for name in sorted(glob.iglob("**/*", root_dir=folder, recursive=True)):  # noqa: PTH207 (it follows links)
+        if (path := folder / name).suffix.lower() == suffix and path.is_file():
+            found.setdefault((os.path.realpath(path.parent), path.name), path)
+    return sorted(found.values())
 
 
 def some(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -16,6 +17,10 @@ _FILE_COLUMNS = {"file", "filename", "image", "imagename", "path", "radiograph"}
 _PATIENT_COLUMNS = {"patient", "patientid", "subject", "subjectid"}
 # What anonymisers leave in every file.
 _PLACEHOLDER = re.compile(r"(anon|anonym(ous|i[sz]ed)?|unknown|none|removed|n/?a|patient|[0\W_])*", re.I)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _table_rows(path: Path) -> list[tuple[str, str]]:
@@ -42,14 +47,14 @@ def _from_table(records: Sequence[Record], path: Path) -> list[str | None]:
     table: dict[str, set[str]] = {}
     for file, patient in _table_rows(path):
         if file and patient:
-            parts = PurePosixPath(file.replace("\\", "/").lower()).parts
+            parts = PurePosixPath(_folded(file).replace("\\", "/")).parts
             for start in range(len(parts)):  # A longer path in the table still names the file.
-                table.setdefault("/".join(parts[start:]), set()).add(patient.casefold())
+                table.setdefault("/".join(parts[start:]), set()).add(_folded(patient))
     patients = []
     for record in records:
         name = PurePosixPath(record.name)
         spellings = name, record.title, name.with_suffix(""), name.name, record.image.name, name.stem
-        found = next((table[key] for s in spellings if (key := str(s).lower()) in table), set())
+        found = next((table[key] for s in spellings if (key := _folded(str(s))) in table), set())
         if len(found) > 1:
             raise DentalError(f"{path}: gives {record.name} more than one patient.")
         patients.append(min(found, default=None))
@@ -62,9 +67,8 @@ def _from_pattern(records: Sequence[Record], pattern: str) -> list[str | None]:
     except re.error as error:
         raise DentalError(f"The patient pattern {pattern} is not a regular expression: {error}.") from error
     matches = (compiled.search(PurePosixPath(r.name).name) or compiled.search(r.name) for r in records)
-    return [
-        (match[1 if compiled.groups else 0] or "").casefold() or None if match else None for match in matches
-    ]
+    group = 1 if compiled.groups else 0
+    return [_folded(match[group]) if match and match[group] else None for match in matches]
 
 
 def stated_patients(

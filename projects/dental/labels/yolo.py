@@ -41,7 +41,7 @@ def _parse_yaml(content: bytes) -> Any:
 def _class_names(path: Path) -> dict[int, str]:
     content = read_nested(path, _parse_yaml, MAX_YAML_MB)
     with reading(path):
-        names = content["names"]
+        names = (content or {})["names"]
         pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
         if isinstance(names, str) or not all(isinstance(name, str) for _, name in pairs):
             raise ValueError("`names` is not a list of class names")

@@ -1,0 +1,132 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from dental.cli import main
+from dental.errors import DentalError
+from dental.labels.folds import deal
+from dental.labels.load import load_dataset
+from dental.labels.split import load_split, make_split
+from label_samples import dicom, encoded, labelme, picture, put, shape
+
+
+@pytest.fixture
+def clinic(tmp_path):
+    """Twenty patients with two radiographs each. Six of them have an implant."""
+    for n in range(40):
+        shapes = [shape("46"), *[shape("Implant")] * (n < 12 and n % 2)]
+        labelme(tmp_path / "clinic" / f"smith{n // 2}_{n % 2}.json", shapes, n)
+    return tmp_path / "clinic"
+
+
+def names(path):
+    return {record.name for record in load_dataset(path).records}
+
+
+def parts(split):
+    return [names(split.folds[0].test), *(names(fold.val) for fold in split.folds)]
+
+
+def together(split, *members):
+    return any(set(members) <= part for part in parts(split))
+
+
+@pytest.mark.parametrize(("protocol", "folds", "tested"), [("nine-to-one", 5, 4), ("five-fold", 4, 8)])
+def test_protocols(clinic, tmp_path, protocol, folds, tested):
+    make_split(clinic, tmp_path / "split", protocol=protocol)
+    split = load_split(tmp_path / "split")
+    assert len(split.folds) == folds
+    assert sorted(name for part in parts(split) for name in part) == sorted(names(clinic))
+    for fold in split.folds:
+        train, val, test = names(fold.train), names(fold.val), names(fold.test)
+        assert len(test) == tested and len(val) in (7, 8)
+        assert len(train) + len(val) + len(test) == len(train | val | test) == 40
+        assert "implant" in load_dataset(fold.val).classes
+
+
+@pytest.mark.parametrize("given", ["pattern", "table"])
+def test_patients_stay_together_and_unnamed(clinic, tmp_path, given):
+    rows = "".join(f"D:\\x\\smith{n // 2}_{n % 2}.png;smith{n // 2}\r\n" for n in range(40))
+    table = put(tmp_path / "patients.csv", f"\ufeffOur patients\r\nFile name;Patient ID\r\n{rows}".encode())
+    option = ["--patients", str(table)] if given == "table" else ["--patient-pattern", r"^(\w+)_"]
+    assert main(["split", str(clinic), "--out", str(tmp_path / "split"), *option]) == 0
+    found = parts(load_split(tmp_path / "split"))
+    assert sum(len({name.split("_")[0] for name in part}) for part in found) == 20
+    assert not any("smith" in path.read_text() for path in (tmp_path / "split").iterdir())
+
+
+def test_dicom_patients_and_copies_chain_together(clinic, tmp_path):
+    labelme(clinic / "a.json", image=dicom(picture(100), "ID-90210"), suffix=".dcm")
+    labelme(clinic / "b.json", image=dicom(picture(101), "ID-90210"), suffix=".dcm")
+    labelme(clinic / "c.json", image=encoded(picture(101), "JPEG"), suffix=".jpg")
+    for seed in range(3):
+        assert together(make_split(clinic, tmp_path / f"{seed}", seed=seed), "a.dcm", "b.dcm", "c.jpg")
+
+
+def test_the_seed_decides_and_a_different_split_is_never_overwritten(clinic, tmp_path):
+    first, twin = make_split(clinic, tmp_path / "a"), make_split(clinic, tmp_path / "b")
+    assert parts(first) == parts(twin) != parts(make_split(clinic, tmp_path / "c", seed=1))
+    assert first.folds[0].test.read_bytes() != twin.folds[0].test.read_bytes()  # Each has its own key.
+    saved = {path: path.read_bytes() for path in first.folder.iterdir()}
+    with pytest.raises(DentalError, match="different split"):
+        make_split(clinic, first.folder, seed=1)
+    first.folds[4].val.unlink()
+    with pytest.raises(DentalError, match="incomplete"):
+        load_split(first.folder)
+    assert make_split(clinic, first.folder) == first
+    assert saved == {path: path.read_bytes() for path in first.folder.iterdir()}
+
+
+def test_a_split_follows_its_labels(clinic, tmp_path):
+    before = parts(make_split(clinic, clinic / "split", rename={"crown": "cap"}))
+    moved = shutil.move(clinic, tmp_path / "moved")
+    split = load_split(moved / "split")
+    labelme(moved / "added.json", image=50)
+    edited = labelme((moved / min(before[0])).with_suffix(".json"), [shape("Crown")], None)
+    assert parts(split) == before and "cap" in load_dataset(split.folds[0].test).classes
+    edited.unlink()
+    with pytest.raises(DentalError, match="1 of its radiographs are no longer"):
+        load_dataset(split.folds[0].test)
+
+
+def test_coco_copies_can_be_split_in_turn(clinic, tmp_path):
+    assert main(["split", str(clinic), "--out", str(tmp_path / "a"), "--folds", "2", "--coco"]) == 0
+    exported = tmp_path / "a" / "coco" / "fold0-train.json"
+    assert names(exported) == names(tmp_path / "a" / "fold0-train.json")
+    assert set().union(*parts(make_split(exported, tmp_path / "b"))) == names(exported)
+
+
+def test_a_newer_format_is_refused(clinic, tmp_path):
+    test = make_split(clinic, tmp_path / "split").folds[0].test
+    for path in (test, test.with_name("split.json")):
+        put(path, json.loads(path.read_bytes()) | {"format_version": 99})
+    for read in (lambda: load_dataset(test), lambda: load_split(test.parent)):
+        with pytest.raises(DentalError, match="format version 99"):
+            read()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"patient_pattern": "jones"}, "no patient for smith0_0"),
+        ({"patient_pattern": "("}, "not a regular expression"),
+        ({"patient_pattern": "smith"}, "it has 1"),
+        ({"patients": "absent.csv"}, "absent.csv: cannot be read"),
+        ({"folds": 1}, "2 folds or more"),
+    ],
+)
+def test_bad_requests_write_nothing(clinic, tmp_path, options, cause):
+    with pytest.raises(DentalError, match=cause):
+        make_split(clinic, tmp_path / "split", **options)
+    assert not (tmp_path / "split").exists()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_overlapping_rare_classes_are_balanced(seed):
+    shown = np.random.default_rng(seed).random((200, 8)) < [0.9, 0.9, 0.5, 0.2, 0.1, 0.05, 0.04, 0.03]
+    counts = np.column_stack([np.ones(200), shown[:, shown.any(axis=0)]])
+    dealt = np.array(deal(counts, [0.2] * 5, seed))
+    held = np.array([counts[dealt == part].sum(axis=0) for part in range(5)])
+    assert np.ptp(held, axis=0).max() <= 2
