@@ -157,3 +157,19 @@ def test_labels_without_images(tmp_path, capsys):
 def test_the_label_tools_do_not_import_torch():
     code = "import sys, dental.commands.check, dental.commands.split; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("extra", range(3))
+def test_embedded_pixels_are_checked_without_decoding(tmp_path, monkeypatch, extra):
+    monkeypatch.setattr(auditing, "DECODE_BEFORE_TRAINING_MB", 0)
+    jpeg = encoded(picture(0, (1500, 900)), "JPEG", quality=95, comment=b"x" * (1 + extra))
+    size = {"imageWidth": 1500, "imageHeight": 900}
+    labelme(tmp_path / "train" / "a.json", [shape("46")], jpeg, ".jpg", **size)
+    for pixels, cause in (
+        (jpeg, "same picture"),
+        (jpeg[:-99], "unreadable image"),
+        (encoded(picture(1)), "size"),
+    ):
+        labelme(tmp_path / "val" / "b.json", [shape("46")], None, imageData=b64(pixels), **size)
+        with pytest.raises(DentalError, match=rf"{cause}.*b\.json"):
+            before_training(tmp_path)

@@ -12,6 +12,7 @@ from dental.errors import DentalError
 from dental.imaging.masks import RLE
 from dental.imaging.read import Radiograph, read_header, read_radiograph
 from dental.imaging.view import Size
+from dental.labels.glance import Glance
 from dental.labels.parsing import read_json, reading
 from dental.labels.problems import Box, Kind, Problem
 
@@ -55,6 +56,7 @@ class Record:
     height: int
     annotations: list[Annotation]
     embedded: bool = False
+    glance: Glance | None = None  # At embedded pixels, so that a quick check need not read the file again.
     exif_applied: bool = False  # The labels are known to be drawn on the upright picture.
     label_file: str | None = None  # Its own LabelMe file, relative to the dataset.
     problems: list[Problem] = field(default_factory=list)  # What the reader left out or doubted.

@@ -17,6 +17,7 @@ from dental.imaging.read import read_header
 from dental.labels import shapes
 from dental.labels.coco import is_coco
 from dental.labels.dataset import Dataset, Record, bounds, size_from_image
+from dental.labels.glance import glance_at_base64
 from dental.labels.parsing import image_size, listed, portable, read_json, reading, text
 from dental.labels.problems import Kind
 
@@ -84,7 +85,7 @@ def _record(path: Path, content: Any, number: int, relative: Path) -> Record:
             size = size_from_image(base64.b64decode(content["imageData"]) if embedded else file)
         record.width, record.height = size
         if embedded and not (file.is_file() and _shows_the_same(file, size)):
-            record.image, record.embedded = path, True
+            record.image, record.embedded, record.glance = path, True, glance_at_base64(content["imageData"])
 
     instances: dict[tuple[str, str | int], list[shapes.Part]] = {}
     for position, shape in enumerate(drawn, 1):

@@ -1,7 +1,5 @@
 """What each image file turns out to be."""
 
-import hashlib
-import io
 import os
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,11 +15,10 @@ from dental.errors import DentalError
 from dental.imaging.read import Header, dicom_patient, read_header, read_radiograph
 from dental.labels import duplicates
 from dental.labels.dataset import Record
+from dental.labels.glance import glance_at_file
 from dental.labels.problems import Kind, Problem
 
 Result = TypeVar("Result")
-ENDINGS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND\xaeB`\x82"}  # Of JPEG and PNG, by their first bytes.
-SAMPLE = 16_384
 
 
 @dataclass(slots=True)
@@ -38,17 +35,6 @@ def in_parallel(work: Callable[[int], Result], count: int, doing: str) -> list[R
         return list(tqdm(pool.map(work, range(count)), doing, count, leave=False, disable=None, delay=2))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _signature(source: Path | bytes) -> bytes | None:
-    """A hash of the length and both ends of a JPEG or PNG that was written to its end; else None."""
-    with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-        head, length = file.read(SAMPLE), file.seek(0, os.SEEK_END)
-        file.seek(max(0, length - SAMPLE))
-        tail = file.read()
-    if head[:2] not in ENDINGS or not tail.endswith(ENDINGS[head[:2]]):
-        return None
-    return hashlib.sha256(b"%d %b%b" % (length, head, tail)).digest()
 
 
 def _geometry_problems(record: Record, header: Header) -> list[Problem]:
@@ -72,19 +58,22 @@ def inspect(record: Record, decode: bool = True) -> Picture:
     """Without `decode`, a JPEG or PNG that ends properly is trusted on its header."""
     if not record.image.is_file():
         return Picture([Problem(Kind.MISSING_IMAGE, f"{record.image} is missing")])
+    glance = record.glance if record.embedded else glance_at_file(record.image)
+    if glance and not decode:
+        return Picture(_geometry_problems(record, glance.header), glance.signature)
     try:
         source = record.image_source()
-        picture = Picture(_geometry_problems(record, read_header(source)), _signature(source))
-        if picture.signature is None and isinstance(source, Path):
+        picture = Picture(_geometry_problems(record, glance.header if glance else read_header(source)))
+        if not glance and isinstance(source, Path):
             picture.patient = dicom_patient(source)
-        if decode or picture.signature is None:
-            reduced = read_radiograph(source, (2 * duplicates.SIDE, 2 * duplicates.SIDE))
-            picture.fingerprint = duplicates.fingerprint(reduced)
-            if picture.fingerprint is None:
-                picture.signature = None
-                picture.problems.append(Problem(Kind.BLANK, "is all one grey level"))
+        reduced = read_radiograph(source, (2 * duplicates.SIDE, 2 * duplicates.SIDE))
     except DentalError as error:
         return Picture([Problem(Kind.BAD_IMAGE, str(error).rstrip("."))])
+    picture.fingerprint = duplicates.fingerprint(reduced)
+    if picture.fingerprint is None:
+        picture.problems.append(Problem(Kind.BLANK, "is all one grey level"))
+    elif glance:
+        picture.signature = glance.signature
     return picture
 
 
