@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,6 @@ from dental.inference.spec import METADATA_KEY, SHIPPED_MODEL
 FORMAT_VERSION = 1
 ONNX_PREFIX = "detector."  # Of the weights' names in an exported file.
 logger = logging.getLogger(__name__)
-PathManager.set_logging(False)  # iopath's telemetry, which fails with a traceback.
 
 
 def read_exported(path: Path) -> dict[str, Any]:
@@ -47,7 +47,9 @@ def read_weights(source: str | Path) -> dict[str, Any]:
         elif path.suffix == ".safetensors":
             content = safetensors.torch.load_file(path)
         else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            # Microsoft's Swin checkpoints embed a config object, which is read as a plain dictionary.
+            with torch.serialization.safe_globals([(OrderedDict, "yacs.config.CfgNode")]):
+                content = torch.load(path, map_location="cpu", weights_only=True)
         content = content if "model" in content else {"model": content}
         content["model"] = {
             name: value for name, value in content["model"].items() if isinstance(value, Tensor)

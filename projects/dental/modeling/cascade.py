@@ -13,33 +13,15 @@ from torch.nn import functional as F
 from torchvision.ops import nms
 
 from dental.modeling.pooling import grown, pool
-from dental.modeling.rcnn_heads import select_objects
+from dental.modeling.rcnn_heads import MaskRCNNHeads, select_objects
 from dental.modeling.tooth_heads import ToothHeads
 
 
-class CascadeHeads(CascadeROIHeads):
-    """Trains as Detectron2's does, and ends in one detection for each object instead of each class."""
-
-    def __init__(self, *, num_teeth: int, **parts: Any) -> None:
-        super().__init__(**parts)
-        self.num_teeth = num_teeth
-
-    def forward(
-        self,
-        images: ImageList,
-        features: dict[str, Tensor],
-        proposals: list[Instances],
-        targets: list[Instances] | None = None,
-    ) -> tuple[list[Instances], dict[str, Tensor]]:
-        if self.training:
-            return super().forward(images, features, proposals, targets)
-        return [
-            self.detect({name: maps[image : image + 1] for name, maps in features.items()}, found)
-            for image, found in enumerate(proposals)
-        ], {}
+class CascadeHeads(MaskRCNNHeads, CascadeROIHeads):
+    """Trains as Detectron2's cascade does, and ends in one detection for each object, not each class."""
 
     def detect(self, features: dict[str, Tensor], found: Instances) -> Instances:
-        """One image at a time, because splitting a batch would fix the number of boxes in an export."""
+        """One image's objects, with the last stage's boxes and the mean of all stages' scores."""
         boxes, scores = found.proposal_boxes, []
         for head, predictor in zip(self.box_head, self.box_predictor, strict=True):
             pooled = self.box_pooler([features[name] for name in self.box_in_features], [boxes])

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from detectron2.modeling import Backbone
-from timm.models.swin_transformer import SwinTransformer, SwinTransformerBlock
+from omegaconf import ListConfig
+from timm.models.swin_transformer import SwinTransformerBlock
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -117,14 +118,14 @@ class SwinBackbone(Backbone):
     def __init__(
         self, name: str, pretrained: bool = False, checkpointing: bool = False, **options: Any
     ) -> None:
-        """`checkpointing` recomputes each block in the backward pass, to save memory. `options` go to timm."""
+        """`checkpointing` saves memory by running each block twice. `options` go to timm."""
         super().__init__()
         if not name.startswith("swin_"):
             raise DentalError(f"{name} is not one of timm's first-version Swins, whose names start swin_.")
+        options = {key: tuple(v) if isinstance(v, ListConfig) else v for key, v in options.items()}
         self.net: Any = create_timm_model(
             name, pretrained, num_classes=0, strict_img_size=False, always_partition=True, **options
         )
-        assert isinstance(self.net, SwinTransformer)
         self.net.set_grad_checkpointing(checkpointing)
         for module in self.net.modules():
             if isinstance(module, SwinTransformerBlock):
