@@ -3,9 +3,11 @@
 from detectron2.config import LazyCall as L
 
 from dental.data.exposure import Exposure, Noise
+from dental.data.extraction import Extraction
 from dental.data.geometry import Mirror, Reframe
 
 any_clinic = dict(
+    extraction=L(Extraction)(probability=0.4, most=6, drift=0.6),
     mirror=L(Mirror)(probability=0.5),
     reframe=L(Reframe)(
         size="${data.size}",

@@ -54,3 +54,9 @@ def check_version(content: Mapping[str, Any], supported: int, source: object) ->
             f"{source}: has format version {version}, and this release reads up to {supported}. "
             "Upgrade `dental`."
         )
+
+
+def spreadsheet_safe(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    risky = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return f"'{value}" if risky else value

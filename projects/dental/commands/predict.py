@@ -1,7 +1,6 @@
 """`dental predict`: radiographs to tooth charts."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable
@@ -13,10 +12,9 @@ from tqdm import tqdm
 
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
+from dental.machine import MOST_THREADS, default_threads
 from dental.predict.batch import Outcome, Predictor, predict_batch
 from dental.predict.plan import REPORT, plan
-
-MOST_THREADS = 8  # By default. Beyond that, writing is the limit and workers only hold memory.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    threads = min(_cores(), MOST_THREADS) if args.threads is None else args.threads
+    threads = default_threads() if args.threads is None else args.threads
     if threads < 1:
         raise DentalError(f"--threads is {threads}, and must be at least 1.")
     jobs = plan(args.inputs, args.out)
@@ -78,7 +76,3 @@ def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:
         elif outcome.chart.needs_review:
             counts["outside" if outcome.chart.out_of_scope else "review"] += 1
     return counts
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """Augmentations that move things. Masks follow the picture, and tooth numbers follow a flip."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -9,6 +10,23 @@ from dental.anatomy.notation import mirror
 from dental.data.sample import Sample, Shape, trimmed
 from dental.imaging.masks import Patch
 from dental.imaging.view import Size, dentition_window, stretch
+
+
+def remapped(shapes: Sequence[Shape], x: np.ndarray, y: np.ndarray) -> list[Shape]:
+    """The shapes that remain in a picture whose pixels are taken from positions (x, y)."""
+    least_x, most_x, least_y, most_y = x.min(0), x.max(0), y.min(1), y.max(1)
+    kept = []
+    for shape in shapes:
+        x0, y0, x1, y1 = shape.mask.box
+        columns = np.flatnonzero((most_x > x0 - 1) & (least_x < x1))
+        rows = np.flatnonzero((most_y > y0 - 1) & (least_y < y1))
+        if columns.size and rows.size:
+            part = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            coverage = cv2.remap(shape.mask.pixels, x[part] - x0, y[part] - y0, cv2.INTER_LINEAR)
+            mask = trimmed(coverage, int(columns[0]), int(rows[0]))
+            if mask.pixels.size:
+                kept.append(replace(shape, mask=mask))
+    return kept
 
 
 @dataclass
@@ -88,16 +106,4 @@ class Reframe:
         image = cv2.remap(
             sample.image, x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=rng.random() ** 3
         )
-        spans = x.min(0), x.max(0), y.min(1), y.max(1)
-        shapes = []
-        for shape in sample.shapes:
-            x0, y0, x1, y1 = shape.mask.box
-            columns = np.flatnonzero((spans[1] > x0 - 1) & (spans[0] < x1))
-            rows = np.flatnonzero((spans[3] > y0 - 1) & (spans[2] < y1))
-            if columns.size and rows.size:
-                part = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-                coverage = cv2.remap(shape.mask.pixels, x[part] - x0, y[part] - y0, cv2.INTER_LINEAR)
-                mask = trimmed(coverage, int(columns[0]), int(rows[0]))
-                if mask.pixels.size:
-                    shapes.append(replace(shape, mask=mask))
-        return Sample(stretch(image), shapes)
+        return Sample(stretch(image), remapped(sample.shapes, x, y))

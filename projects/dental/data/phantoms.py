@@ -104,6 +104,12 @@ def write_phantoms(folder: Path, count: int, seed: int, size: Size = FRAME) -> P
     return labels
 
 
+def phantom_set(count: int, seed: int, folder: str = "output/phantoms") -> Path:
+    """The COCO file of these phantoms, which are drawn unless `folder` already holds them."""
+    labels = Path(folder, f"seed{seed}-count{count}.json")
+    return labels if labels.exists() else write_phantoms(labels.with_suffix(""), count, seed)
+
+
 def _form(number: str) -> Form:
     return (UPPER_FORMS if number in UPPER else LOWER_FORMS)[int(number[1]) - 1]
 

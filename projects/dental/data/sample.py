@@ -44,8 +44,7 @@ def trimmed(coverage: np.ndarray, x: int, y: int) -> Patch:
 
 def scaled(mask: Patch, across: float, down: float) -> Patch:
     """A mask as coverage in its image resized by these factors."""
-    pixels = np.pad(mask.pixels, 2).astype(np.float32)
-    pixels = cv2.blur(pixels, (int(1 / across) | 1, int(1 / down) | 1))
+    pixels = cv2.blur(np.pad(mask.pixels, 2).astype(np.float32), (int(1 / across) | 1, int(1 / down) | 1))
     left, top = (mask.x - 2) * across, (mask.y - 2) * down
     x, y = max(0, int(left)), max(0, int(top))
     matrix = np.array([[across, 0, left - x + (across - 1) / 2], [0, down, top - y + (down - 1) / 2]])

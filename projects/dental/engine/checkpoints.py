@@ -105,7 +105,8 @@ def load_initial(
     weights, wanted = dict(content["model"]), model.state_dict()
     if not content.get("spec"):
         for module in model.modules():
-            if hasattr(module, "adopt") and (own := module.adopt(weights, source)) is not None:
+            adopt = getattr(module, "adopt", None)
+            if adopt and (own := adopt(weights, source)) is not None:
                 module.load_state_dict(own, strict=False)
                 return
     before = list((content.get("spec") or {}).get("classes", classes))

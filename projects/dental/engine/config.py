@@ -1,11 +1,13 @@
 """Finding, loading, overriding and saving lazy configs."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from detectron2.config import LazyConfig
+from detectron2.utils.file_io import PathManager
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -15,6 +17,7 @@ from dental.files import write_text
 
 SHIPPED = Path(dental.configs.__file__).parent
 OPEN_KEYS = ("data.rename",)  # Settings whose keys are the user's own.
+PathManager.set_logging(False)  # iopath's telemetry, which fails with a traceback.
 
 
 def find_config(name: str | Path) -> Path:
@@ -99,3 +102,9 @@ def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[st
     """The innermost keys at which two plain configs differ."""
     a, b = ({k: v for k, v in flattened(cfg) if not isinstance(v, dict | list)} for cfg in (before, after))
     return sorted(key for key in a.keys() | b.keys() if a.get(key) != b.get(key))
+
+
+def unused_folder(name: str) -> str:
+    """`name`, or else the first of `name-2`, `name-3`, ... that holds no finished run."""
+    candidates = (name if n == 1 else f"{name}-{n}" for n in itertools.count(1))
+    return next(folder for folder in candidates if not any(Path(folder).glob("model_*.pth")))

@@ -1,5 +1,6 @@
 """The task of training and evaluating a detector."""
 
+import glob
 import logging
 import math
 from collections import Counter
@@ -33,12 +34,26 @@ RESULTS_VERSION = 1
 logger = logging.getLogger(__name__)
 
 
+def read_labels(cfg: DictConfig, source: str) -> Dataset:
+    """The labels at `source`, in the config's notation and with its renaming."""
+    rename = {str(old): new if new is None else str(new) for old, new in cfg.data.rename.items()}
+    return load_dataset(source, cfg.data.notation, rename)
+
+
 def configured_dataset(cfg: DictConfig, key: str) -> Dataset:
     """The dataset that `data.train` or `data.val` names; a config may also give a call that makes one."""
     if not cfg.data[key]:
         raise DentalError(f"name the labels with data.{key}=PATH: a COCO file, or a LabelMe or YOLO folder.")
-    rename = {str(old): new if new is None else str(new) for old, new in cfg.data.rename.items()}
-    return load_dataset(str(instantiate(cfg.data[key])), cfg.data.notation, rename)
+    return read_labels(cfg, str(instantiate(cfg.data[key])))
+
+
+def pictures_to_decline(cfg: DictConfig) -> list[Path]:
+    if not (source := cfg.data.out_of_scope):
+        return []
+    paths = find_radiographs(Path(source)) if Path(source).is_dir() else sorted(map(Path, glob.glob(source)))  # noqa: PTH207
+    if not paths:
+        raise DentalError(f"{source}: data.out_of_scope holds no radiograph.")
+    return paths
 
 
 def input_size(cfg: DictConfig) -> tuple[int, int]:
@@ -90,10 +105,7 @@ class Detection:
             self.val = configured_dataset(cfg, "val")
             self.notes = check_before_training(self.val, None)
             self.spec, self.train_size = Spec.from_dict(trained["spec"] | test, "the checkpoint"), 0
-        folder = cfg.data.out_of_scope if trained is None else None
-        self.to_decline = unlabelled(find_radiographs(Path(folder))) if folder else []
-        if folder and not self.to_decline:
-            raise DentalError(f"{folder}: data.out_of_scope holds no radiograph.")
+        self.to_decline = unlabelled(pictures_to_decline(cfg)) if trained is None else []
         self.classes, self.about = self.spec.classes, {"spec": self.spec.to_dict()}
 
     def configure(self, cfg: DictConfig) -> None:

@@ -1,4 +1,4 @@
-"""Scoring a detector's charts: Detectron2's COCO evaluation, with recall, and the figures for whole charts."""
+"""Scoring a detector: Detectron2's COCO evaluation, with recall, and the figures for whole charts."""
 
 import contextlib
 import io
@@ -19,7 +19,7 @@ from dental.anatomy.notation import is_tooth
 from dental.files import write_json
 from dental.inference.charting import Reading
 from dental.inference.detections import Runner
-from dental.inference.scoring import Comparison, chart_figures, compare
+from dental.inference.scoring import Comparison, chart_figures, coco_results, compare, labelled_teeth
 from dental.labels.coco import to_coco
 from dental.labels.dataset import Dataset, Record
 from dental.modeling.detector import Network
@@ -60,8 +60,8 @@ class ChartEvaluator(COCOEvaluator):
             super().__init__(name, ("bbox", "segm"), distributed=False, use_fast_impl=False)
         MetadataCatalog.remove(name)
         self.ids = {category["name"]: category["id"] for category in labels["categories"]}
-        self.names = sorted(self.ids, key=self.ids.__getitem__)
-        self.scored = [is_tooth(name) or name in classes for name in self.names]
+        self.names = dict(sorted((number, name) for name, number in self.ids.items()))
+        self.scored = [is_tooth(name) or name in classes for name in self.names.values()]
         self.labelled = set(dataset.classes)
         self.reset()
 
@@ -70,21 +70,12 @@ class ChartEvaluator(COCOEvaluator):
 
     def process(self, inputs: Sequence[Record], outputs: Sequence[Reading]) -> None:
         for record, reading in zip(inputs, outputs, strict=True):
-            results, charted = [], []
-            for base, findings in ((0.5, reading.chart.findings), (0.0, reading.runners_up)):
-                for found in (found for found in findings if found.name in self.ids):
-                    (x0, y0, x1, y1), rle = found.box, found.mask.to_rle(record.width, record.height)
-                    result = {"image_id": record.id, "category_id": self.ids[found.name], "segmentation": rle}
-                    results.append(
-                        result | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": base + 0.499 * found.score}
-                    )
-                    charted += [(found.name, rle)] if base and is_tooth(found.name) else []
-            labelled = [
-                (a.name, record.rle(a)) for a in record.annotations if is_tooth(a.name) and not a.crowd
-            ]
-            self._predictions.append(
-                {"image_id": record.id, "instances": results, "comparison": compare(labelled, charted)}
-            )
+            results = coco_results(record, reading.chart.findings, self.ids, charted=True)
+            named = [(self.names[result["category_id"]], result["segmentation"]) for result in results]
+            charted = [(name, rle) for name, rle in named if is_tooth(name)]
+            results += coco_results(record, reading.runners_up, self.ids, charted=False)
+            comparison = compare(labelled_teeth(record), charted)
+            self._predictions.append({"image_id": record.id, "instances": results, "comparison": comparison})
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -111,7 +102,9 @@ class ChartEvaluator(COCOEvaluator):
         self, coco_eval: Any, iou_type: str, class_names: Any = None
     ) -> dict[str, float]:
         if coco_eval is None:  # Nothing was found.
-            recall = np.tile([0.0 if name in self.labelled else -1.0 for name in self.names], (10, 1))
+            recall = np.tile(
+                [0.0 if name in self.labelled else -1.0 for name in self.names.values()], (10, 1)
+            )
             tables = {"AP": recall, "AR": recall}
         else:
             tables = {
@@ -120,7 +113,7 @@ class ChartEvaluator(COCOEvaluator):
             }
         groups = {"": self.scored} | {
             f"-{name}": [index]
-            for index, name in enumerate(self.names)
+            for index, name in enumerate(self.names.values())
             if self.scored[index] and name in self.labelled
         }
         figures = {
@@ -129,4 +122,4 @@ class ChartEvaluator(COCOEvaluator):
             for kind, table in tables.items()
             for iou, rows in THRESHOLDS.items()
         }
-        return figures | {"teeth": percent(tables["AP"][:, [is_tooth(name) for name in self.names]])}
+        return figures | {"teeth": percent(tables["AP"][:, [is_tooth(name) for name in self.names.values()]])}

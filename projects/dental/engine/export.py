@@ -66,7 +66,7 @@ def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
     return exported.SerializeToString()
 
 
-def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], threshold: float) -> str | None:
+def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], faint: float) -> str | None:
     """How two runs differ, if they do.
 
     Objects are paired by position, and faint ones are skipped: which of those pass a cut turns on rounding.
@@ -76,11 +76,7 @@ def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], thr
     ):
         return "its outputs are not finite, or it judges the scope differently"
     for one, other in ((expected, actual), (actual, expected)):
-        presence = one[1].sum(1)
-        strongest = (
-            np.argsort(-presence)[:1] if np.sum(presence > presence.max(initial=0) - 1e-3) == 1 else []
-        )
-        for index in {*np.flatnonzero(presence > threshold / 2), *strongest}:
+        for index in np.flatnonzero(one[1].sum(1) >= faint):
             distance = np.abs(other[0] - one[0][index]).max(1) + np.abs(other[1] - one[1][index]).max(1)
             for name, ours, theirs in zip(OUTPUTS[:-1], one, other, strict=False):
                 gap = np.abs(ours[index] - theirs[distance.argmin()]).max() if len(distance) else np.inf
@@ -91,7 +87,10 @@ def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], thr
 
 def check_parity(expected: Runner, actual: Runner, images: dict[str, np.ndarray], threshold: float) -> None:
     for name, image in images.items():
-        if fault := difference(expected(image), actual(image), threshold):
+        reference = expected(image)
+        # On a radiograph the clearest object always counts, however poor the model.
+        clearest = reference[1].sum(1).max(initial=0) if image[0, 0].any() else 1
+        if fault := difference(reference, actual(image), min(threshold / 2, 0.9999 * clearest)):
             raise DentalError(
                 f"the exported model disagrees with PyTorch on {name}: {fault}. Nothing was written."
             )

@@ -24,7 +24,7 @@ def write_overlays(labels: Dataset, evaluator: ChartEvaluator, folder: Path) -> 
     """Draw an even spread of radiographs, from the one with most errors to the one with fewest."""
     errors = {image: c.labelled + c.charted - 2 * len(c.hits) for image, c in evaluator.comparisons.items()}
     records = sorted(labels.records, key=lambda record: -errors[record.id])
-    names, results = {number: name for name, number in evaluator.ids.items()}, evaluator.results
+    names, results = evaluator.names, evaluator.results
     for earlier in folder.glob("[0-9][0-9]-*.jpg"):
         earlier.unlink()
     for rank, index in enumerate(np.linspace(0, len(records) - 1, min(MOST, len(records))).astype(int), 1):

@@ -158,11 +158,11 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
 def _has_varied_hues(rgb: np.ndarray) -> bool:
     """In a tinted scan, colour follows from brightness. In a photograph, much of it does not."""
     sample = rgb[:: max(1, rgb.shape[0] // 48), :: max(1, rgb.shape[1] // 48)].reshape(-1, 3)
+    if (sample == sample[:, :1]).all():
+        return False
     sample = sample / max(sample.max(), 1)
     brightness = sample.mean(axis=1)
     chroma = sample - brightness[:, None]
-    if not chroma.any():
-        return False
     curve = np.vander(brightness, 3)
     typical = np.ones(len(sample), bool)
     for _ in range(3):  # Refitting without the worst fifth keeps marks from bending the curve.

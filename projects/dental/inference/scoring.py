@@ -1,13 +1,17 @@
 """How right a chart is, tooth by tooth."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
+from dental.anatomy.chart import Finding
+from dental.anatomy.notation import is_tooth
 from dental.imaging.masks import RLE
+from dental.labels.dataset import Record
 
 Named = tuple[str, RLE]
 
@@ -24,6 +28,27 @@ class Comparison:
     @property
     def exact(self) -> bool:
         return len(self.hits) == self.labelled == self.charted
+
+
+def coco_results(
+    record: Record, findings: Sequence[Finding], category_ids: Mapping[str, int], charted: bool
+) -> list[dict[str, Any]]:
+    """Findings in the labels' ids, scored from 0.5 if they are on the chart and below that if not."""
+    return [
+        {
+            "image_id": record.id,
+            "category_id": category_ids[found.name],
+            "bbox": [*found.box[:2], found.box[2] - found.box[0], found.box[3] - found.box[1]],
+            "segmentation": found.mask.to_rle(record.width, record.height),
+            "score": 0.5 * charted + 0.499 * found.score,
+        }
+        for found in findings
+        if found.name in category_ids
+    ]
+
+
+def labelled_teeth(record: Record) -> list[Named]:
+    return [(a.name, record.rle(a)) for a in record.annotations if is_tooth(a.name) and not a.crowd]
 
 
 def compare(labelled: Sequence[Named], charted: Sequence[Named]) -> Comparison:

@@ -46,6 +46,6 @@ class Spec:
         check_version(stored, FORMAT_VERSION, source)
         fields = {key: value for key, value in stored.items() if key != "format_version"}
         try:
-            return cls(**fields | {"classes": tuple(fields["classes"]), "size": tuple(fields["size"])})
+            return cls(tuple(fields.pop("classes")), tuple(fields.pop("size")), **fields)
         except (KeyError, TypeError) as error:
             raise DentalError(f"{source}: its description of the model is damaged ({error}).") from error

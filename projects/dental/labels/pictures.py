@@ -1,6 +1,5 @@
 """What each image file turns out to be."""
 
-import os
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from dental.labels import duplicates
 from dental.labels.dataset import Record
 from dental.labels.glance import glance_at_file
 from dental.labels.problems import Kind, Problem
+from dental.machine import default_threads
 
 Result = TypeVar("Result")
 
@@ -30,7 +30,7 @@ class Picture:
 
 
 def in_parallel(work: Callable[[int], Result], count: int, doing: str) -> list[Result]:
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    pool = ThreadPoolExecutor(min(default_threads(), 4))
     try:
         return list(tqdm(pool.map(work, range(count)), doing, count, leave=False, disable=None, delay=2))
     finally:

@@ -14,7 +14,7 @@ from dental.modeling.depthwise import speed_up_depthwise
 STRIDES = {"c2": 4, "c3": 8, "c4": 16, "c5": 32}
 
 
-def create_timm_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
+def create_timm_model(name: str, pretrained: bool, **options: Any) -> Any:
     """A timm model for one grey channel. ImageNet weights come from the Hugging Face hub, once."""
     if not timm.is_model(name):
         raise DentalError(f"timm has no model called {name}.")

@@ -1,7 +1,6 @@
 """An exported detector on ONNX Runtime."""
 
 import json
-import os
 from pathlib import Path
 
 import onnxruntime
@@ -13,14 +12,13 @@ from dental.imaging.view import working_size
 from dental.inference.charting import read_chart
 from dental.inference.detections import OUTPUTS, Runner
 from dental.inference.spec import METADATA_KEY, SHIPPED_MODEL, Spec
+from dental.machine import default_threads
 
 
 def open_session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # ONNX Runtime would count the machine's cores, not the ones this process may use.
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    options.intra_op_num_threads = threads or min(usable or 1, 8)
+    options.intra_op_num_threads = threads or default_threads()
     options.log_severity_level = 4  # Faults are raised as well as logged.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dental.anatomy.chart import Chart, Finding
 from dental.anatomy.notation import NUMBERS, Notation, written
+from dental.files import spreadsheet_safe
 from dental.predict.spool import Spool, write_pieces
 from dental.predict.status import NOT_ASSESSED, Tooth, teeth_of
 
@@ -64,7 +65,7 @@ class Table:
 
     def _add(self, rows: Iterable[Row]) -> None:
         text = io.StringIO()
-        cells = ({column: _inert(value) for column, value in row.items()} for row in rows)
+        cells = ({column: spreadsheet_safe(value) for column, value in row.items()} for row in rows)
         # Quotes keep a name whole where Excel splits at semicolons instead.
         csv.DictWriter(text, COLUMNS, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
         self._rows.add(text.getvalue())
@@ -73,9 +74,3 @@ class Table:
 def _measures(found: Finding) -> Row:
     box = {column: round(float(side)) for column, side in zip(BOX, found.box, strict=True)}
     return {"score": round(float(found.score), 3), "review": " ".join(found.review), **box}
-
-
-def _inert(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    risky = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    return f"'{value}" if risky else value

@@ -1,0 +1,220 @@
+"""File to full-size masks and chart, beside stock Detectron2 and YOLO11n-seg, in one run.
+
+    ./run pip install ultralytics        # AGPL, and for benchmarks only
+    ./run python benchmarks/speed.py --quick --check
+    ./run python benchmarks/speed.py --images FOLDER --yolo output/yolo --labels VAL --train TRAIN
+
+Each contender has its own process, and they take turns on the same files with the same threads. Without
+--images the files are phantoms of 2900×1450. A peer without trained weights is made to return 30 objects.
+--labels also scores this project and YOLO; --train also times training to YOLO's mask AP.
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from accuracy import teeth_figures
+from tabulate import tabulate
+from yolo import SIZE, load_yolo
+
+from dental.anatomy.chart import Finding
+from dental.data.phantoms import draw_phantom
+from dental.imaging.masks import Patch
+from dental.imaging.read import find_radiographs, read_header
+from dental.labels.load import load_dataset
+from dental.predict import Model
+
+OBJECTS = 30
+OURS, QUICK, STOCK = "dental", "dental, one look", "Mask R-CNN R50-FPN"
+YOLOS = {"YOLO11n-seg, PyTorch": "pt", "YOLO11n-seg, ONNX Runtime": "onnx"}
+Predict = Callable[[Path], Any]
+
+
+def stock_predictor() -> Predict:
+    from detectron2 import model_zoo
+    from detectron2.engine import DefaultPredictor
+
+    cfg = model_zoo.get_config("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml")
+    cfg.merge_from_list(["MODEL.DEVICE", "cpu", "MODEL.WEIGHTS", "", "MODEL.PIXEL_STD", [5000.0] * 3])
+    cfg.merge_from_list(["MODEL.ROI_HEADS.NUM_CLASSES", 32, "MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.0])
+    cfg.merge_from_list(["TEST.DETECTIONS_PER_IMAGE", OBJECTS, "INPUT.MIN_SIZE_TEST", SIZE])
+    predictor = DefaultPredictor(cfg)
+    return lambda path: predictor(cv2.imread(str(path)))
+
+
+def yolo_predictor(run: Path | None, form: str, shape: tuple[int, int], scratch: Path) -> Predict:
+    """`shape` is the files' rows and columns, so that its fixed-size ONNX graph is not padded square."""
+    import torch
+
+    threads = torch.get_num_threads()
+    model = load_yolo(run / "weights/last.pt" if run else "yolo11n-seg.yaml")
+    options = dict(conf=0.25) if run else dict(conf=0.0, max_det=OBJECTS)
+    size = [32 * int(np.ceil(side * SIZE / max(shape) / 32)) for side in shape]
+    if form == "onnx":
+        os.chdir(scratch)
+        model = load_yolo(Path(model.export(format="onnx", imgsz=size, simplify=False)).resolve())
+
+    def predict(path: Path) -> Any:
+        torch.set_num_threads(threads)  # It would leave a core idle.
+        return model.predict(str(path), imgsz=size, retina_masks=True, verbose=False, **options)[0]
+
+    return predict
+
+
+class Contender:
+    """Lives in its own process."""
+
+    predict: Predict
+
+    @classmethod
+    def start(cls, name: str, args: argparse.Namespace, shape: tuple[int, int], scratch: Path) -> None:
+        if name in YOLOS:
+            cls.predict = yolo_predictor(args.yolo, YOLOS[name], shape, scratch)
+        elif name == STOCK:
+            cls.predict = stock_predictor()
+        else:
+            model = Model(args.model)
+            model.spec = replace(model.spec, second_look=model.spec.second_look and name == OURS)
+            cls.predict = model.predict
+
+    @classmethod
+    def turn(cls, paths: list[Path]) -> tuple[list[float], float]:
+        """Seconds for each file, and the process's peak memory in MB."""
+        seconds = []
+        for path in paths:
+            start = time.perf_counter()
+            cls.predict(path)
+            seconds.append(time.perf_counter() - start)
+        return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def race(args: argparse.Namespace, paths: list[Path], scratch: Path) -> dict[str, float]:
+    """Median seconds by contender."""
+    shape = (header := read_header(paths[0])).height, header.width
+    pools = {
+        name: ProcessPoolExecutor(1, get_context("spawn"), Contender.start, (name, args, shape, scratch))
+        for name in (OURS, QUICK, *YOLOS, STOCK)
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in pools}
+    memory = {}
+    for warm in [False] + [True] * (2 if args.quick else 4):
+        for name, pool in pools.items():
+            taken, memory[name] = pool.submit(Contender.turn, paths if warm else paths[:2]).result()
+            seconds[name] += taken * warm
+            time.sleep(0.3)  # Lets its threads stop spinning.
+    for pool in pools.values():
+        pool.shutdown()
+    median = {name: statistics.median(taken) for name, taken in seconds.items()}
+    rows = [(name, 1000 * t, t / median[OURS], t / median[QUICK], memory[name]) for name, t in median.items()]
+    header = [f"{len(paths)} files", "median ms", f"× {OURS}", f"× {QUICK}", "peak MB"]
+    print(tabulate(rows, header, "github", floatfmt=("", ".0f", ".1f", ".1f", ".0f")))
+    return median
+
+
+def yolo_teeth(result: Any) -> list[Finding]:
+    """Its best detection of each number, if that scores 0.25 or more."""
+    best: dict[str, Finding] = {}
+    for box, mask in zip(
+        result.boxes.data.tolist(), result.masks.data.numpy() if result.masks else (), strict=True
+    ):
+        name = result.names[int(box[5])]
+        best.setdefault(name, Finding(name, box[4], tuple(box[:4]), Patch.tight(mask > 0.5)))
+    return list(best.values())
+
+
+def score(args: argparse.Namespace, source: str, scratch: Path) -> dict[str, dict[str, float]]:
+    labels, model = load_dataset(source), Model(args.model)
+    peer = yolo_predictor(args.yolo, "pt", (SIZE, SIZE), scratch)
+    charts = {OURS: [model.predict(record.image).teeth for record in labels.records]}
+    model.spec = replace(model.spec, second_look=False)
+    charts[QUICK] = [model.predict(record.image).teeth for record in labels.records]
+    charts["YOLO11n-seg"] = [yolo_teeth(peer(record.image)) for record in labels.records]
+    figures = {
+        name: {k: v[0] for k, v in teeth_figures(labels, teeth).items()} for name, teeth in charts.items()
+    }
+    print(tabulate([{source: name} | row for name, row in figures.items()], "keys", "github", floatfmt=".1f"))
+    return figures
+
+
+def train_to(target: float, args: argparse.Namespace, scratch: Path) -> None:
+    """Train for more and more epochs, each time from the start, until the mask AP reaches the target."""
+    from dental.engine.job import Job, run_job
+
+    peer = float((args.yolo / "seconds.txt").read_text())
+    for epochs in (2, 3, 4, 6, 8, 16):
+        settings = [
+            f"data.train={args.train}",
+            f"train.epochs={epochs}",
+            f"train.output_dir={scratch / str(epochs)}",
+        ]
+        start = time.perf_counter()
+        run_job(Job("fast/panoramic", settings))
+        taken = time.perf_counter() - start
+        run = run_job(Job("fast/panoramic", [*settings, f"data.val={args.labels[0]}"], eval_only=True))
+        reached = json.loads((run / "results.json").read_text())["teeth"]["mask_ap"]
+        print(
+            f"{epochs} epochs: mask AP {reached:.1f} in {taken:.0f} s; "
+            f"YOLO {target:.1f} in {peer:.0f} s, {peer / taken:.1f}×"
+        )
+        if reached >= target:
+            return
+
+
+def phantom_files(folder: Path) -> list[Path]:
+    for n in range(6):
+        rng = np.random.default_rng(n)
+        picture = cv2.resize(draw_phantom(rng)[0], (2900, 1450)) + rng.normal(0, 2, (1450, 2900))
+        cv2.imwrite(str(folder / f"{n}.jpg"), np.clip(picture, 0, 255).astype(np.uint8))
+    return find_radiographs(folder)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--images", type=Path, metavar="FOLDER", help="full-size panoramics")
+    parser.add_argument("--model", type=Path, metavar="MODEL.onnx")
+    parser.add_argument(
+        "--yolo", type=lambda text: Path(text).resolve(), metavar="DIR", help="from benchmarks/yolo.py"
+    )
+    parser.add_argument("--labels", nargs="+", default=[], metavar="PATH")
+    parser.add_argument("--train", metavar="PATH", help="what YOLO was trained on")
+    parser.add_argument("--quick", action="store_true", help="fewer files and rounds")
+    parser.add_argument("--check", action="store_true", help="exit 1 if a prediction target is missed")
+    args = parser.parse_args()
+    if (args.labels and not args.yolo) or (args.train and not args.labels):
+        parser.error("--labels needs --yolo, and --train needs --labels")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        paths = find_radiographs(args.images.resolve()) if args.images else phantom_files(scratch)
+        median = race(args, paths[: 8 if args.quick else None], scratch)
+        scores = [score(args, source, scratch) for source in args.labels]
+        if args.train:
+            train_to(scores[0]["YOLO11n-seg"]["mask AP"], args, scratch)
+    targets = {
+        "150 ms or less": median[OURS] <= 0.15,
+        "2× as fast as YOLO, with one look": min(median[name] for name in YOLOS) >= 2 * median[QUICK],
+        "15× as fast as Mask R-CNN, with one look": median[STOCK] >= 15 * median[QUICK],
+    }
+    for figure in ("mask AP", "tooth F1") if scores else ():
+        targets[f"higher {figure} than YOLO, with one look"] = all(
+            s[QUICK][figure] > s["YOLO11n-seg"][figure] for s in scores
+        )
+    for target, met in targets.items():
+        print(f"{'met' if met else 'MISSED'}: {target}")
+    return int(args.check and not all(targets.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,23 @@
+"""The shipped model for adult panoramics. docs/model-card.md has the commands that rebuild it."""
+
+from detectron2.config import LazyCall as L
+
+from dental.data.fillings import PaintedRestorations
+from dental.data.radiopacity import RESTORATION
+
+from .panoramic import data, lr_multiplier, model, optimizer, test, train
+
+data.train = "ufba425_train-restored"  # From datasets/label_restorations.py.
+data.val = "ufba425_val"
+# Those whose names end in 7, 8 or 9 are held out, to measure how many are declined.
+data.out_of_scope = "${oc.env:DETECTRON2_DATASETS,datasets}/ufba425/mixed-dentition/*[0-6].jpg"
+data.augmentations = dict(restorations=L(PaintedRestorations)(name=RESTORATION), **data.augmentations)
+
+# A long run on few radiographs needs more restraint than a short one.
+model.backbone.bottom_up.drop_path_rate = 0.1
+optimizer.lr = 2e-3
+optimizer.weight_decay = 0.1
+
+train.output_dir = "output/shipped"
+train.epochs = 80
+train.evaluations = 4

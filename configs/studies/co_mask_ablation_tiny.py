@@ -1,0 +1,7 @@
+"""The same ablation for a CPU, on crops of panoramics from datasets/prepare_bitewing_crops.py."""
+
+from .co_mask_ablation import study
+
+study.config = "co_mask_rcnn/tiny"
+study.seeds = [0, 1]
+study.patient_pattern = "^(.+)__"  # Both sides of one panoramic.

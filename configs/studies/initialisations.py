@@ -1,0 +1,10 @@
+"""The panoramic paper's four initialisations (Table 2), on `dental split --protocol five-fold`."""
+
+from ..common.study import study
+
+study.variants = {
+    "Random": dict(config="swin_cascade/random"),
+    "Supervised": dict(config="swin_cascade/supervised"),
+    "UM-MAE": dict(config="swin_cascade/um_mae", pretrain=dict(config="pretrain/um_mae")),
+    "SimMIM": dict(config="swin_cascade/simmim", pretrain=dict(config="pretrain/simmim")),
+}

@@ -1,0 +1,142 @@
+"""A study's results as Markdown, CSV, LaTeX and a plot."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from tabulate import tabulate
+
+from dental.engine.detection import RESULTS_VERSION
+from dental.engine.plots import save_figure
+from dental.engine.study import Run
+from dental.files import check_version, spreadsheet_safe, write_text
+from dental.inference.bootstrap import DRAWS, interval, resamplings, weighted_figures
+from dental.labels.patients import stated_patients
+
+KINDS = {"box": "bbox", "mask": "segm"}
+COLUMNS = {
+    f"{name} {figure}": (kind, figure)
+    for name, kind in KINDS.items()
+    for figure in ("AP", "AP50", "AP75", "AR", "AR50", "AR75")
+} | {"tooth F1": ("teeth", "tooth_f1"), "exact charts": ("teeth", "exact_charts")}
+HEADLINE = ("box AP", "mask AP", "tooth F1", "exact charts")
+
+
+@dataclass
+class Variant:
+    name: str
+    runs: list[Run]
+    figures: dict[str, np.ndarray]  # By column: a value for each run.
+    resampled: dict[str, np.ndarray]  # By headline column: the mean over runs under each resampling.
+
+    def spread(self, column: str) -> float | None:
+        return float(np.std(self.figures[column], ddof=1)) if len(self.runs) > 1 else None
+
+    def cell(self, column: str) -> str:
+        spread = self.spread(column)
+        return f"{self.figures[column].mean():.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+
+    def gain(self, baseline: "Variant", column: str) -> tuple[float, float, float]:
+        return interval(self.resampled[column] - baseline.resampled[column])
+
+
+def gather(name: str, runs: list[Run], weights: np.ndarray) -> Variant:
+    rows, resampled = [], []
+    for run in runs:
+        stored = json.loads((run.tested / "results.json").read_bytes())
+        check_version(stored, RESULTS_VERSION, run.tested / "results.json")
+        rows.append([stored[group][figure] for group, figure in COLUMNS.values()])
+        classes = [key.removeprefix("AP-") for key in stored["segm"] if key.startswith("AP-")]
+        results = json.loads((run.tested / "coco_instances_results.json").read_bytes())
+        resampled.append(weighted_figures(run.labels, results, classes, weights))
+    means = {column: np.mean([figures[column] for figures in resampled], 0) for column in HEADLINE}
+    return Variant(name, runs, dict(zip(COLUMNS, np.array(rows, float).T, strict=True)), means)
+
+
+def text_tables(variants: Sequence[Variant]) -> list[list[list[str]]]:
+    """Boxes, masks, charts, and the differences from the first variant; each starts with its header."""
+    groups = [[column for column in COLUMNS if column.startswith(kind)] for kind in KINDS] + [
+        list(HEADLINE[2:])
+    ]
+    tables = [[["variant", *group], *([v.name, *map(v.cell, group)] for v in variants)] for group in groups]
+    first, *others = variants
+    rows = [
+        [v.name, *("{:+.1f} ({:+.1f} to {:+.1f})".format(*v.gain(first, c)) for c in HEADLINE)]
+        for v in others
+    ]
+    return tables + [[[f"minus {first.name}", *HEADLINE], *rows]] * bool(others)
+
+
+def as_csv(rows: Sequence[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(spreadsheet_safe, row) for row in rows)
+    return "\ufeff" + text.getvalue()
+
+
+def write_csvs(variants: Sequence[Variant], out: Path) -> None:
+    header = [f"{column}{part}" for column in COLUMNS for part in ("", " sd")]
+    header += [f"{column} difference{part}" for column in HEADLINE for part in ("", " low", " high")]
+    summary: list[list[object]] = [["variant", "runs", *header]]
+    each: list[list[object]] = [["variant", "fold", "seed", *COLUMNS, "folder"]]
+    for v in variants:
+        cells = [x for column in COLUMNS for x in (v.figures[column].mean(), v.spread(column))]
+        cells += [x for column in HEADLINE for x in v.gain(variants[0], column)]
+        summary.append([v.name, len(v.runs), *(None if x is None else round(float(x), 2) for x in cells)])
+        for n, run in enumerate(v.runs):
+            figures = [round(float(v.figures[column][n]), 2) for column in COLUMNS]
+            each.append([v.name, run.fold.number, run.seed, *figures, str(run.folder.relative_to(out))])
+    write_text(out / "results.csv", as_csv(summary))
+    write_text(out / "runs.csv", as_csv(each))
+
+
+def plot(variants: Sequence[Variant], path: Path) -> None:
+    figure = Figure((12, 2.6 + 0.7 * len(variants)), layout="constrained")
+    top, bottom = figure.subplots(2, len(HEADLINE), sharey=True)
+    for column, each, difference in zip(HEADLINE, top, bottom, strict=True):
+        for y, variant in enumerate(variants):
+            values = variant.figures[column]
+            each.plot(values, [y] * len(values), "o", color="C0", alpha=0.5)
+            each.plot(values.mean(), y, "k|", markersize=16)
+            middle, low, high = variant.gain(variants[0], column)
+            difference.plot([low, high], [y, y], "C1-", [middle], [y], "C1o")
+        each.set_title(f"{column}: runs and mean", fontsize=10)
+        difference.set_title("difference from the first, 95% interval", fontsize=10)
+        difference.axvline(0, color="grey", linewidth=0.8)
+    top[0].set_yticks(range(len(variants)), [variant.name for variant in variants], parse_math=False)
+    top[0].set_ylim(len(variants) - 0.5, -0.5)
+    save_figure(figure, path)
+
+
+def write_tables(runs: Sequence[Run], out: Path, patient_pattern: str | None) -> str:
+    """Write every table and the plot, and return the Markdown. All folds share one test set."""
+    records = runs[0].labels.records
+    groups = stated_patients(records, None, patient_pattern)[0] if patient_pattern else range(len(records))
+    weights = resamplings(groups)
+    names = dict.fromkeys(run.variant for run in runs)
+    variants = [gather(name, [run for run in runs if run.variant == name], weights) for name in names]
+    method = (
+        f"Mean ± standard deviation over {len(variants[0].runs)} run(s) of each variant, "
+        f"on {len(records)} test pictures. "
+        f"Differences have 95% intervals from {DRAWS} paired bootstrap draws of the "
+        f"{len(set(groups))} radiographs; they leave out the variation between runs."
+    )
+    tables = text_tables(variants)
+    escaped = [
+        [[re.sub(r"([\\|<>*_`\[\]&])", r"\\\1", cell) for cell in row] for row in table] for table in tables
+    ]
+    markdown = (
+        "\n\n".join([method, *(tabulate(t, "firstrow", "github", disable_numparse=True) for t in escaped)])
+        + "\n"
+    )
+    latex = [tabulate(table, "firstrow", "latex_booktabs", disable_numparse=True) for table in tables]
+    write_text(out / "results.md", markdown)
+    write_text(out / "results.tex", f"% {method}\n" + "\n\n".join(latex).replace("±", r"$\pm$") + "\n")
+    write_csvs(variants, out)
+    plot(variants, out / "results.png")
+    return markdown

@@ -1,0 +1,62 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dental.cli import main
+from dental.data.phantoms import write_phantoms
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def phantom_labels(tmp_path_factory):
+    """COCO files of a few small phantoms: (train, val)."""
+    folder = tmp_path_factory.mktemp("phantoms")
+    return write_phantoms(folder / "train", 6, 0, (256, 128)), write_phantoms(
+        folder / "val", 3, 1, (256, 128)
+    )
+
+
+@pytest.fixture
+def quick(phantom_labels, tmp_path):
+    """Arguments of `dental train` for a model that takes a step in milliseconds and learns nothing."""
+    return [
+        "--config-file=fast/panoramic",
+        f"data.train={phantom_labels[0]}",
+        f"train.output_dir={tmp_path / 'run'}",
+        "model.backbone.bottom_up.name=test_convnext",
+        "model.backbone.out_channels=16",
+        "model.roi_heads.width=24",
+        "model.roi_heads.layers=1",
+        "model.roi_heads.mask_head.width=8",
+        "data.size=[128,96]",
+        "data.batch_size=2",
+        "train.pretrained=false",
+        "train.cpu_processes=1",
+        "train.evaluations=1",
+        "train.device=cpu",
+        "train.max_iter=2",
+    ]
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The finished run of configs/demo.py, unchanged: (run folder, its validation labels)."""
+    folder = tmp_path_factory.mktemp("demo")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert main(["train", "--config-file", str(ROOT / "configs/demo.py")]) == 0
+        assert main(["export", "output/demo", "--out", "demo.onnx"]) == 0
+    return folder / "output/demo", next(folder.glob("output/phantoms/seed1-*.json"))
+
+
+@pytest.fixture(scope="session")
+def demo_model(demo):
+    return demo[0].parents[1] / "demo.onnx"
+
+
+@pytest.fixture
+def demo_copy(demo, tmp_path):
+    """The demo's run folder, for a test to change."""
+    return shutil.copytree(demo[0], tmp_path / "demo")

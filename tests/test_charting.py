@@ -1,0 +1,190 @@
+"""From detections to a chart, on detections that the tests lay out themselves."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from dental.anatomy.notation import INDIRECT, LOWER, PERMANENT, PRIMARY, class_order, mirror
+from dental.anatomy.numbering import best_in_order, marginals
+from dental.imaging.read import Radiograph
+from dental.inference.charting import read_detections
+from dental.inference.detections import Detections, look, merged
+from dental.inference.spec import Spec
+
+PICTURE = Radiograph(np.arange(400 * 1000, dtype=np.float32).reshape(400, 1000), 1000, 400)
+ADULT = Spec((*PERMANENT, INDIRECT), (448, 256))
+
+
+def at(slot, scores, top=200, height=120, width=40):
+    return [100 + 45 * slot, top, 100 + 45 * slot + width, top + height], scores
+
+
+def detections(objects, spec=ADULT):
+    boxes = np.array([box for box, _ in objects], float).reshape(-1, 4)
+    scores = np.array([[given.get(name, 0) for name in spec.classes] for _, given in objects], np.float32)
+    return Detections(
+        boxes, scores.reshape(-1, len(spec.classes)), np.ones((len(boxes), 8, 8), np.float32), boxes
+    )
+
+
+def chart(objects, spec=ADULT, picture=PICTURE):
+    return read_detections(detections(objects, spec), spec, picture).chart
+
+
+def left_to_right(found):
+    return [tooth.name for tooth in sorted(found.teeth, key=lambda tooth: tooth.box[0])]
+
+
+def clear(*numbers):
+    return [at(LOWER.index(number), {number: 0.99}) for number in numbers]
+
+
+def test_one_number_for_each_tooth_and_one_tooth_for_each_number():
+    twice = [at(13, {"36": 0.9}), at(13.05, {"37": 0.7})]
+    found = chart([*clear("33", "34", "35"), *twice, at(1, {"36": 0.6}), at(13, {INDIRECT: 0.9}, height=40)])
+    assert left_to_right(found) == ["33", "34", "35", "36"]
+    assert found.teeth[-1].box[0] == 100 + 45 * 13
+    assert [(crown.name, crown.teeth) for crown in found.restorations] == [(INDIRECT, ["36"])]
+    assert found.needs_review
+
+
+def test_doubtful_neighbours_out_of_order_are_corrected():
+    found = chart([*clear("33", "34"), at(12, {"36": 0.6, "35": 0.39}), at(13, {"35": 0.6, "36": 0.39})])
+    assert left_to_right(found) == ["33", "34", "35", "36"]
+
+
+def test_certain_neighbours_out_of_order_are_flagged():
+    found = chart([*clear("33", "34"), at(12, {"36": 0.99}), at(13, {"35": 0.99}), *clear("37")])
+    assert len(found.teeth) == 5 and any(tooth.review for tooth in found.teeth if tooth.name in ("35", "36"))
+
+
+def test_a_gap_is_kept_and_listed():
+    found = chart(clear("33", "34", "35", "37"))
+    assert left_to_right(found) == ["33", "34", "35", "37"]
+    assert "36" in found.not_found and not found.needs_review
+
+
+def test_an_uncertain_number_is_flagged_with_its_alternative():
+    last = chart([*clear("33", "34", "35"), at(14, {"37": 0.55, "38": 0.44})]).teeth[-1]
+    assert (last.name, last.alternative) == ("37", "38") and last.review
+
+
+def test_a_bridge_lies_on_both_abutments_and_a_filling_on_one_tooth():
+    found = chart(
+        [
+            *clear("33", "34", "36"),
+            at(11, {INDIRECT: 0.9}, height=40, width=130),
+            at(10.1, {INDIRECT: 0.9}, 260, 15, 44),
+        ]
+    )
+    assert sorted(restoration.teeth for restoration in found.restorations) == [["33"], ["34", "36"]]
+
+
+def test_primary_teeth_stand_over_their_successors():
+    spec = Spec(tuple(class_order(PERMANENT + PRIMARY)), (448, 256))
+    primary = [at(11, {"74": 0.99}, 130, 60), at(12, {"75": 0.99}, 130, 60)]
+    found = chart([*primary, *clear("34", "35", "36")], spec)
+    assert [tooth.name for tooth in found.teeth] == ["34", "35", "36", "74", "75"] and not found.needs_review
+    assert found.restorations_assessed == []
+
+
+def test_a_bitewing_judges_only_the_gaps_in_its_field():
+    found = chart(clear("34", "35", "37"), Spec(PERMANENT, (448, 256), "bitewing"))
+    assert found.not_found == ["36"] and len(found.not_assessed) == 28
+
+
+def test_a_model_of_plain_teeth_assesses_no_number():
+    spec = Spec(("tooth",), (448, 256))
+    found = chart([at(slot, {"tooth": 0.9}) for slot in (1, 1.02, 2, 3)], spec)
+    assert len(found.teeth) == 3 and not found.not_found and found.not_assessed == list(PERMANENT)
+
+
+@pytest.mark.parametrize(
+    ("objects", "picture", "area", "reason"),
+    [
+        ([], PICTURE, None, "No teeth"),
+        (clear(*LOWER), Radiograph(np.zeros((400, 1000), np.uint8), 1000, 400), None, "blank"),
+        (clear(*LOWER), Radiograph(PICTURE.pixels, 1000, 400, colour=True), None, "colour"),
+        (clear(*LOWER), PICTURE, 0.001, "size"),
+        (
+            clear(*LOWER) + [at(n, {LOWER[n]: 0.9}, 20) for n in range(3, 12)],
+            PICTURE,
+            None,
+            "mixed dentition",
+        ),
+    ],
+)
+def test_a_picture_out_of_scope_has_no_missing_teeth(objects, picture, area, reason):
+    found = chart(objects, Spec(ADULT.classes, ADULT.size, tooth_area=area), picture)
+    assert reason in found.out_of_scope and found.needs_review
+    assert (
+        not found.not_found and not found.restorations_assessed and all(tooth.review for tooth in found.teeth)
+    )
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_detections_give_a_consistent_chart(seed):
+    rng = np.random.default_rng(seed)
+    objects = [
+        at(
+            rng.uniform(-3, 21),
+            dict(zip(ADULT.classes, rng.dirichlet([0.02] * 33) * rng.random(), strict=True)),
+            rng.uniform(-50, 380),
+        )
+        for _ in range(rng.integers(0, 50))
+    ]
+    found = chart(objects)
+    assert sorted([tooth.name for tooth in found.teeth] + found.not_found + found.not_assessed) == list(
+        PERMANENT
+    )
+    for finding in found.findings:
+        assert 0 <= finding.score <= 1 and min(finding.mask.box) >= 0
+        assert finding.mask.box[2] <= 1000 and finding.mask.box[3] <= 400
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_ordered_numbering_agrees_with_trying_every_assignment(seed):
+    odds = np.exp(np.random.default_rng(seed).normal(0, 2, (4, 5)))
+    ways = [
+        dict(zip(teeth, numbers, strict=True))
+        for count in range(5)
+        for teeth in itertools.combinations(range(4), count)
+        for numbers in itertools.combinations(range(5), count)
+    ]
+    weights = np.array([np.prod([odds[pair] for pair in way.items()]) for way in ways])
+    expected = [[weights[[way.get(i) == k for way in ways]].sum() for k in range(5)] for i in range(4)]
+    np.testing.assert_allclose(marginals(odds), expected / weights.sum())
+    assert best_in_order(np.log(odds)) == ways[weights.argmax()]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_look_at_any_window_reports_the_radiographs_own_coordinates(seed):
+    """The stand-in network boxes the bright block, and numbers it by the side it sees it on."""
+    rng, mirrored = np.random.default_rng(seed), bool(seed % 2)
+    x, y = rng.integers(110, 170, 2)
+    pixels = np.zeros((400, 1000), np.uint8)
+    pixels[y : y + 90, x : x + 60] = 255
+
+    def run(image):
+        rows, columns = np.nonzero(image[0, 0] > 0.5)
+        box = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]], np.float32)
+        name = "46" if columns.max() < 224 else mirror("46")
+        return (
+            box,
+            np.array([[n == name for n in ADULT.classes]], np.float32),
+            np.ones((1, 8, 8), np.float32),
+            box,
+            np.zeros(1),
+        )
+
+    window = np.array([*rng.uniform(0, 200, 2), rng.uniform(1500, 2000), rng.uniform(600, 800)])
+    found = look(run, ADULT, Radiograph(pixels, 2000, 800), window, mirrored)
+    np.testing.assert_allclose(found.boxes[0], 2 * np.array([x, y, x + 60, y + 90]), atol=3)
+    assert ADULT.classes[found.scores.argmax()] == "46"
+
+
+def test_two_looks_are_averaged_and_a_lone_sighting_is_weakened():
+    both = merged(detections([at(1, {"47": 1}), at(5, {"43": 1})]), detections([at(1.1, {"46": 1})]), 32)
+    np.testing.assert_allclose(both.scores.sum(1), [1, 0.4])
+    assert both.scores[0, ADULT.classes.index("46")] == pytest.approx(0.6)

@@ -1,0 +1,110 @@
+import csv
+import json
+
+import pytest
+
+from dental.cli import main
+from dental.data.phantoms import write_phantoms
+from dental.engine import study
+from dental.engine.config import SHIPPED
+from dental.engine.detection import Detection
+from dental.engine.launch import Cluster
+from dental.engine.study import Study
+from dental.engine.trainer import Trainer
+from dental.labels.load import load_dataset
+from dental.labels.split import make_split
+
+ODD_NAME = "=slow_rate | 50%"
+
+
+@pytest.fixture
+def split(tmp_path):
+    return make_split(
+        write_phantoms(tmp_path / "all", 10, 0, (256, 128)), tmp_path / "split", folds=2, test_fraction=0.2
+    )
+
+
+@pytest.fixture
+def command(quick, split, tmp_path):
+    overrides = [o for o in quick[1:] if not o.startswith(("data.train", "train.output_dir"))]
+    variants = {"plain": {}, ODD_NAME: {"overrides": ["optimizer.lr=1e-4"]}}
+    (tmp_path / "study.py").write_text(
+        "from dental.configs.common.study import study as defaults\n"
+        f"study = defaults | dict(config='fast/panoramic', overrides={overrides}, variants={variants})\n"
+    )
+    return ["study", str(tmp_path / "study.py"), "--split", str(split.folder), "--out", str(tmp_path / "out")]
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The stages that really ran."""
+    jobs = []
+    monkeypatch.setattr(study, "run_job", lambda job, run=study.run_job: jobs.append(job) or run(job))
+    return jobs
+
+
+def test_a_study_resumes_repeats_nothing_and_notices_changes(command, split, started, tmp_path, monkeypatch):
+    def interrupt(trainer):
+        if len(started) == 3 and trainer.iter == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "before_step", interrupt)
+    assert main(command) == 130
+    assert main(command) == 0
+    assert [job.eval_only for job in started] == [False, True, False] + [False, True] * 3
+    assert main(command) == 0 and len(started) == 9
+
+    out = tmp_path / "out"
+    rows = list(csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["variant"], row["runs"]) for row in rows] == [("plain", "2"), ("'" + ODD_NAME, "2")]
+    assert r"=slow\_rate \| 50%" in (out / "results.md").read_text()
+    assert r"50\%" in (out / "results.tex").read_text() and (out / "results.png").stat().st_size
+
+    def folders(*overrides):
+        return {run.folder for run in Study(command[1], out, overrides, split.folder, Cluster()).plan()}
+
+    done = folders()
+    assert done == set(out.glob("runs/*/*")) == folders("train.log_period=7")
+    assert not done & folders("train.max_iter=3")
+    coco = json.loads((tmp_path / "all.json").read_text())
+    del coco["annotations"][0]
+    (tmp_path / "all.json").write_text(json.dumps(coco))
+    assert not done & folders()
+
+
+def test_the_test_set_is_seen_once_and_only_after_training(command, split, monkeypatch):
+    seen = []
+
+    def evaluate(self, cfg, model, folder, real=Detection.evaluate):
+        seen.append((self.train_size > 0, self.val.source))
+        return real(self, cfg, model, folder)
+
+    monkeypatch.setattr(Detection, "evaluate", evaluate)
+    assert main([*command, "study.only=[plain]", "study.folds=[1]"]) == 0
+    assert seen == [(True, str(split.folds[1].val)), (False, str(split.folds[1].test))]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("study.only=[plane]", "Did you mean plain?"),
+        ("train.seed=3", "study.seeds"),
+        ("train.epoch=1", "train.epochs"),
+        ("study.folds=[9]", "nothing to run"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_run(command, started, capsys, setting, message):
+    assert main([*command, setting]) == 1
+    assert message in capsys.readouterr().err and not started
+
+
+@pytest.mark.parametrize("config", sorted((SHIPPED / "studies").glob("*.py")), ids=lambda path: path.stem)
+def test_shipped_studies_plan_distinct_runs_that_pretrain_on_their_own_fold(config, split, tmp_path):
+    runs = Study(
+        config, tmp_path / "out", ["study.seeds=[0]", "study.folds=[1]"], split.folder, Cluster()
+    ).plan()
+    assert len({run.folder for run in runs}) == len(runs) >= 4
+    for run in (run for run in runs if run.pretraining):
+        pretraining = run.pretraining.load()
+        assert load_dataset(pretraining.data.train).records == load_dataset(split.folds[1].train).records
+        assert run.detector.load().train.init_checkpoint == f"{pretraining.train.output_dir}/backbone.pth"
