@@ -1,6 +1,6 @@
 """Time and peak memory of one pre-training step with Swin-B at the paper's size, on a CPU.
 
-./run python benchmarks/pretrain.py [--steps 3] [KEY=VALUE ...]
+./run python benchmarks/pretraining.py [--steps 3] [KEY=VALUE ...]
 
 Each method runs in a process of its own, with random weights and one picture a step. Memory is the
 process's peak resident size; "step" is the part of it above PyTorch, the weights, their gradients and
