@@ -1,0 +1,131 @@
+"""What a trained Co-Mask R-CNN's fusion has learned, to explain a gain over Ms1 or the lack of one.
+
+    python benchmarks/gates.py RUN_DIR [RADIOGRAPH...]
+
+For each pyramid level, on the radiographs named or else on the run's first validation pictures:
+  gate, weight  λ of the position (PAM) and channel (CAM) attention, and each one's weight in the sum
+  spread        how many sources a row of attention draws on, as a share of all; 100% is a plain average
+  PAM alike     how much of a position's attention is the same for every position; 100% is one global mean
+  CAM own       the weight that a channel gives to itself; 100% mixes nothing
+  enhanced      how far the fused map moves without the enhanced stream, against that map's own size
+  varying       the same, without each channel's mean over the picture, which a bias could have supplied
+The first picture's maps are drawn in RUN_DIR/attention.png.
+"""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from tabulate import tabulate
+from torch import Tensor
+
+from dental.engine.checkpoints import read_weights
+from dental.engine.config import load_config
+from dental.engine.export import final_weights, sample_radiographs
+from dental.engine.loop import trained_model
+from dental.errors import DentalError, exit_status
+from dental.files import write_bytes
+from dental.imaging.view import to_channels, to_view
+from dental.inference.spec import Spec
+from dental.modeling.co_mask import without_means
+from dental.modeling.dual_attention import DualAttention
+
+Level = tuple[DualAttention, Tensor, Tensor]  # A fusion, with its original and enhanced maps.
+
+
+def spread(attention: Tensor) -> Tensor:
+    return torch.special.entr(attention).sum(2).exp().mean() / attention.shape[2]
+
+
+def enhanced_part(fusion: DualAttention, original: Tensor, enhanced: Tensor) -> Tensor:
+    """What the fused map loses when the enhanced stream is silent."""
+    return fusion(original, enhanced) - fusion(original, torch.zeros_like(enhanced))
+
+
+def figures(fusion: DualAttention, original: Tensor, enhanced: Tensor) -> dict[str, str]:
+    position, channel = fusion.position.attention(enhanced), fusion.channel.attention(enhanced)
+    fused, part = fusion(original, enhanced), enhanced_part(fusion, original, enhanced)
+    learned = {
+        "PAM gate": fusion.position.gate,
+        "CAM gate": fusion.channel.gate,
+        "PAM weight": fusion.weights[0],
+        "CAM weight": fusion.weights[1],
+    }
+    shares = {
+        "PAM spread": spread(position),
+        "PAM alike": position.minimum(position.mean(1, keepdim=True)).sum(2).mean(),
+        "CAM spread": spread(channel),
+        "CAM own": channel.diagonal(dim1=1, dim2=2).mean(),
+        "enhanced": part.norm() / fused.norm(),
+        "varying": without_means(part).norm() / without_means(fused).norm(),
+    }
+    return {name: f"{value.item():.3f}" for name, value in learned.items()} | {
+        name: f"{value.item():.1%}" for name, value in shares.items()
+    }
+
+
+def draw(image: Tensor, levels: dict[str, Level], path: Path) -> None:
+    figure = Figure(figsize=(13, 2.3 * (len(levels) + 1)), layout="constrained")
+    axes = figure.subplots(len(levels) + 1, 4)
+    for axis in axes.flat:
+        axis.set_axis_off()
+    for axis, title, picture in zip(axes[0], ("radiograph", "enhancement"), image, strict=False):
+        axis.imshow(picture, cmap="gray")
+        axis.set_title(title)
+    for row, (name, (fusion, original, enhanced)) in zip(axes[1:], levels.items(), strict=True):
+        height, width = enhanced.shape[2:]
+        position = fusion.position.attention(enhanced[:1])[0]
+        position = position.view(height, width, *fusion.position.sources(enhanced).shape[2:])
+        maps = {
+            "PAM, from the upper left": position[height // 4, width // 4],
+            "PAM, from the lower right": position[3 * height // 4, 3 * width // 4],
+            "CAM": fusion.channel.attention(enhanced[:1])[0],
+            "the enhanced stream's part": enhanced_part(fusion, original[:1], enhanced[:1])[0].norm(dim=0),
+        }
+        for axis, (title, values) in zip(row, maps.items(), strict=True):
+            figure.colorbar(axis.imshow(values, vmin=0), ax=axis)
+            axis.set_title(f"{name}: {title}", fontsize=10)
+    content = io.BytesIO()
+    figure.savefig(content, format="png")
+    write_bytes(path, content.getvalue())
+
+
+@torch.no_grad()
+def inspect(run: Path, paths: Sequence[Path]) -> int:
+    weights = final_weights(run)
+    cfg, content = load_config(weights.parent / "config.yaml"), read_weights(weights)
+    if cfg.model.get("backbone", {}).get("variant") != "co_mask":
+        raise DentalError(f"{run}: has no attention to inspect; its model.backbone.variant is not co_mask.")
+    spec = Spec.from_dict(content["spec"], weights)
+    model: Any = trained_model(cfg, content["model"], weights)
+    views = [to_view(picture.pixels, spec.size) for picture in sample_radiographs(cfg, spec, paths).values()]
+    images = torch.from_numpy(np.stack([to_channels(view, spec.enhancement) for view in views]))
+    original, enhanced = model.backbone.pyramids(
+        model.preprocess_image([{"image": x} for x in images]).tensor
+    )
+    levels = {
+        name: (fusion, original[name], enhanced[name]) for name, fusion in model.backbone.fusions.items()
+    }
+    rows = [{"level": name} | figures(*level) for name, level in levels.items()]
+    print(tabulate(rows, "keys", disable_numparse=True, stralign="right"))
+    draw(images[0], levels, weights.parent / "attention.png")
+    print(f"Over {len(images)} pictures. The first one's maps are in {weights.parent / 'attention.png'}.")
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("run", type=Path, metavar="RUN_DIR", help="a finished run, or a checkpoint in one")
+    parser.add_argument("radiographs", type=Path, nargs="*", metavar="RADIOGRAPH")
+    options = parser.parse_args(arguments)
+    return exit_status(lambda: inspect(options.run, options.radiographs))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
