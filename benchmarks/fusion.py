@@ -50,7 +50,7 @@ def step(backbone: Any, pyramids: Pyramids) -> tuple[float, float]:
 
 def measure(backbone: Any, pyramids: Pyramids, repeats: int) -> list[float]:
     """The best forward and backward seconds, and the most MiB that a step's tensors held at once."""
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True, acc_events=True) as profiler:
         step(backbone, pyramids)  # Also the warm-up.
     recorded: Any = profiler.profiler
     events = sorted(recorded.kineto_results.events(), key=lambda event: event.start_ns())
