@@ -2,7 +2,8 @@
 
 ./run python benchmarks/swin.py [--rounds 3] [--size 448 224]
 
-Both take the same phantoms at the same size, in turns, with random weights. Loading is not timed.
+Both take the same phantoms at the same size, in turns, with random weights. Loading pictures and
+pasting masks are not timed.
 """
 
 import argparse
@@ -68,9 +69,9 @@ def train(model: nn.Module, optimizer: torch.optim.Optimizer, precision: torch.d
 
 
 @torch.no_grad()
-def predict(model: nn.Module, looks: int, batch: Batch) -> None:
+def predict(model: Any, looks: int, batch: Batch) -> None:
     for sample in batch * looks:
-        model.eval()([{"image": sample["image"]}])
+        model.eval().inference([{"image": sample["image"]}], do_postprocess=False)
 
 
 def main() -> None:

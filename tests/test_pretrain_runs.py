@@ -6,6 +6,7 @@ import shutil
 import cv2
 import pytest
 import torch
+from dental.pretrain.task import Pretraining
 from detectron2.checkpoint import DetectionCheckpointer
 
 from dental.cli import main
@@ -34,15 +35,17 @@ def detector():
 @pytest.fixture(scope="module", params=["simmim", "um_mae"])
 def run(request, phantom_labels, tmp_path_factory):
     folder, (train, val) = tmp_path_factory.mktemp("pretrained"), phantom_labels
-    quick = ["optimizer.lr=1e-2", "optimizer.params.backbone_factor=0.5", f"data.val={val}"]
+    quick = ["optimizer.lr=4e-3", "train.evaluations=1", f"data.val={val}"]
     assert pretrain(train.with_suffix(""), folder, *quick, method=request.param, steps=40) == 0
     return folder
 
 
 def test_a_run_learns_and_draws_its_figure(run):
     rows = [json.loads(line) for line in (run / "metrics.json").read_text().splitlines()]
-    losses = [row["val/loss"] for row in rows if "val/loss" in row]
-    assert losses[-1] < 0.98 * losses[0]
+    (loss,) = {row["val/loss"] for row in rows if "val/loss" in row}
+    cfg = load_config(run / "config.yaml")
+    untrained = Pretraining(cfg, None).evaluate(cfg, build_model(cfg, pretrained=False).eval(), None)
+    assert loss < 0.95 * untrained["val"]["loss"]
     assert cv2.imread(str(run / "reconstructions.png")).std() > 30
 
 

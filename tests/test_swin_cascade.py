@@ -40,12 +40,13 @@ def test_the_papers_initialisations_differ_only_in_their_start(name):
 
 def test_swin_b_takes_a_real_step_from_its_saved_config(phantom_labels, tmp_path):
     settings = [f"data.train={phantom_labels[0]}", "data.size=[128,88]", *FEW_REGIONS]
-    save_config(load_config("swin_cascade/random", settings), tmp_path / "config.yaml")
+    given = load_config("swin_cascade/random", settings)
+    save_config(given, tmp_path / "config.yaml")
     cfg = load_config(tmp_path / "config.yaml", [f"{SWIN}.drop_path_rate=0.0"])
     task = Detection(cfg, None)
     task.configure(cfg)
-    model = cfg.optimizer.params.model = build_model(cfg, pretrained=False)
-    optimizer, swin = instantiate(cfg.optimizer), model.backbone.bottom_up
+    model = given.optimizer.params.model = build_model(cfg, pretrained=False)
+    optimizer, swin = instantiate(given.optimizer), model.backbone.bottom_up
     assert round(sum(parameter.numel() for parameter in swin.parameters()) / 1e6) == 87
     before = swin.net.patch_embed.proj.weight.clone()
     with EventStorage():

@@ -15,7 +15,7 @@ lr_multiplier.warmup = 0.1
 
 train.output_dir = "output/pretrain/um_mae_tiny"
 train.pretrained = True
-train.epochs = 30  # About as long as simmim_tiny.py's 10.
+train.epochs = 25  # About as long as simmim_tiny.py's 10.
 train.accumulate = 1
 
 del swin_t

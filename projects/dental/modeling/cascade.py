@@ -85,7 +85,8 @@ class ToothCascade(ToothHeads):
 
     def __init__(self, *, stages: Sequence[NarrowStage], nms_threshold: float = 0.7, **last: Any) -> None:
         super().__init__(**last)
-        self.stages, self.nms_threshold = nn.ModuleList(stages), nms_threshold
+        self.stages: Any = nn.ModuleList(stages)
+        self.nms_threshold = nms_threshold
 
     def forward(
         self,

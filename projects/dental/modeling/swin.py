@@ -68,6 +68,8 @@ def permute(tokens: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
 
 
 class AnySizeBlock(SwinTransformerBlock):
+    attn: Any
+
     def _attn(self, x: Tensor) -> Tensor:
         count, height, width, channels = (int(side) for side in x.shape)
         windows = plan_windows((height, width), tuple(self.window_size), tuple(self.shift_size), x.device)
