@@ -18,7 +18,7 @@ test.second_look = False
 
 train.output_dir = unused_folder("output/demo")
 train.pretrained = False
-train.max_iter = 300
+train.max_iter = 200
 train.evaluations = 1
-train.log_period = 25
+train.log_period = 20
 optimizer.params.backbone_factor = 1.0

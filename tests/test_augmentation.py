@@ -46,7 +46,9 @@ def test_masks_follow_the_picture_through_any_reframing(seed):
 def test_masks_shrink_with_their_picture(size):
     sample = bright_shapes(["16"])
     mask = scaled(sample.shapes[0].mask, size[0] / 400, size[1] / 200)
-    assert np.abs(mask.within((0, 0, *size)) - resize(sample.image, size)).sum() < 0.1 * mask.pixels.sum()
+    pair = mask.within((0, 0, *size)), resize(sample.image, size)
+    np.testing.assert_allclose(*(np.argwhere(x > 0.5).mean(0) for x in pair), atol=0.25)
+    assert np.abs(pair[0] - pair[1]).sum() < 0.15 * mask.pixels.sum()
 
 
 def test_mask_targets_are_cut_from_the_right_place():

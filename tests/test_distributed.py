@@ -9,7 +9,8 @@ import sys
 import torch
 
 from dental.cli import main
-from dental.engine.checkpoints import read_weights
+from dental.engine.config import load_config
+from dental.engine.loop import build_model
 
 # The fast config, in which each process also saves its own weights when evaluation starts.
 SPYING_CONFIG = """
@@ -65,13 +66,12 @@ def test_two_machines_keep_equal_weights_even_with_toothless_radiographs(
         for machine in machines:
             machine.kill()
     first, second = (torch.load(tmp_path / f"run/rank{rank}.pt") for rank in (0, 1))
-    earlier = read_weights(tmp_path / "run/model_0000004.pth")["model"]
+    initial = build_model(load_config(tmp_path / "run/config.yaml"), pretrained=False).state_dict()
     assert all(torch.equal(first[name], second[name]) for name in first)
-    assert not all(torch.equal(first[name], earlier[name]) for name in first)
+    assert not all(torch.equal(first[name], initial[name]) for name in first)
 
 
 def test_distributed_evaluation_equals_that_of_one_process(demo, demo_copy):
-    """The demo trained and evaluated in two processes, wherever there are two cores."""
     arguments = [
         f"--config-file={demo_copy / 'config.yaml'}",
         "--eval-only",

@@ -2,8 +2,6 @@
 
 import pytest
 import torch
-from dental.pretrain.simmim import SimMIM
-from dental.pretrain.um_mae import UMMAE, compact, sample_uniformly
 from detectron2.config import instantiate
 from torch.nn import functional as F
 
@@ -11,6 +9,8 @@ from dental.engine.config import load_config
 from dental.engine.loop import build_model
 from dental.errors import DentalError
 from dental.modeling.swin import SwinBackbone
+from dental.pretrain.simmim import SimMIM
+from dental.pretrain.um_mae import UMMAE, compact, sample_uniformly
 
 SIZE = 320, 128
 

@@ -6,7 +6,6 @@ import shutil
 import cv2
 import pytest
 import torch
-from dental.pretrain.task import Pretraining
 from detectron2.checkpoint import DetectionCheckpointer
 
 from dental.cli import main
@@ -14,6 +13,7 @@ from dental.engine.checkpoints import load_initial, read_weights
 from dental.engine.config import load_config
 from dental.engine.loop import build_model, trained_model
 from dental.engine.trainer import Trainer
+from dental.pretrain.task import Pretraining
 
 
 def small_swin(key, width=8):

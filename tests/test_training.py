@@ -110,7 +110,7 @@ def test_resuming_after_a_kill_gives_the_same_weights(quick, tmp_path):
     killed = subprocess.run([sys.executable, "-c", KILLED_AT_STEP_13, "train", *arguments])
     assert killed.returncode == -signal.SIGKILL
     halfway = weights(last_checkpoint(tmp_path / "run"))
-    assert train(*arguments, "--resume") == 0
+    assert train("--config-file", tmp_path / "run/config.yaml", "--resume") == 0
     assert train(*arguments, f"train.output_dir={tmp_path / 'whole'}") == 0
     whole = weights(tmp_path / "whole/model_final.pth")
     assert same(weights(tmp_path / "run/model_final.pth"), whole) and not same(halfway, whole)

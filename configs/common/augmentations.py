@@ -19,6 +19,6 @@ any_clinic = dict(
         bend=0.08,
         front=0.15,
     ),
-    exposure=L(Exposure)(gamma=0.4, shading=0.12, contrast=1.0, sharpness=1.5),
+    exposure=L(Exposure)(gamma=0.5, shading=0.12, contrast=1.0, sharpness=1.5),
     noise=L(Noise)(most=0.03),
 )

@@ -11,7 +11,9 @@ data.train = "ufba425_train-restored"  # From datasets/label_restorations.py.
 data.val = "ufba425_val"
 # Those whose names end in 7, 8 or 9 are held out, to measure how many are declined.
 data.out_of_scope = "${oc.env:DETECTRON2_DATASETS,datasets}/ufba425/mixed-dentition/*[0-6].jpg"
-data.augmentations = dict(restorations=L(PaintedRestorations)(name=RESTORATION), **data.augmentations)
+data.augmentations = dict(
+    restorations=L(PaintedRestorations)(name=RESTORATION, probability=0.5), **data.augmentations
+)
 
 # A long run on few radiographs needs more restraint than a short one.
 model.backbone.bottom_up.drop_path_rate = 0.1
@@ -19,5 +21,5 @@ optimizer.lr = 2e-3
 optimizer.weight_decay = 0.1
 
 train.output_dir = "output/shipped"
-train.epochs = 80
+train.epochs = 56
 train.evaluations = 4

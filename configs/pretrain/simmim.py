@@ -1,7 +1,8 @@
 """SimMIM on Swin-B, with the panoramic paper's settings."""
 
-from dental.pretrain.simmim import SimMIM
 from detectron2.config import LazyCall as L
+
+from dental.pretrain.simmim import SimMIM
 
 from ..common.pretrain import data, lr_multiplier, optimizer, train
 from ..common.swin import swin_b

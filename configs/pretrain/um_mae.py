@@ -1,7 +1,8 @@
 """UM-MAE on Swin-B, with the panoramic paper's settings."""
 
-from dental.pretrain.um_mae import UMMAE
 from detectron2.config import LazyCall as L
+
+from dental.pretrain.um_mae import UMMAE
 
 from ..common.pretrain import data, lr_multiplier, optimizer, train
 from ..common.swin import swin_b

@@ -3,9 +3,10 @@
 from ..common.study import study
 
 study.config = "swin_cascade/tiny"
+# The two kinds of pre-training get about the same time.
 study.variants = {
     "Supervised": dict(),
     "Random": dict(overrides=["train.pretrained=false"]),
-    "UM-MAE": dict(pretrain=dict(config="pretrain/um_mae_tiny")),
-    "SimMIM": dict(pretrain=dict(config="pretrain/simmim_tiny")),
+    "UM-MAE": dict(pretrain=dict(config="pretrain/um_mae_tiny", overrides=["train.epochs=15"])),
+    "SimMIM": dict(pretrain=dict(config="pretrain/simmim_tiny", overrides=["train.epochs=6"])),
 }

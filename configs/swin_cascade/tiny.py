@@ -6,9 +6,10 @@ from dental.modeling.cascade import NarrowStage, ToothCascade
 
 from ..common.augmentations import any_clinic
 from ..common.data import data, test
+from ..common.muon import optimizer
 from ..common.swin import swin_t
 from ..common.tooth_rcnn import channels, model
-from ..common.train import lr_multiplier, optimizer, train
+from ..common.train import lr_multiplier, train
 
 model.backbone.bottom_up = swin_t
 model.roi_heads._target_ = ToothCascade
@@ -19,15 +20,13 @@ model.roi_heads.stages = [
 
 data.size = (448, 224)  # Whole 7×7 windows at every stride, so none is padded.
 data.augmentations = any_clinic
-data.batch_size = 2
+data.batch_size = 4
 test.second_look = True
 
-optimizer.lr = 1e-3
-optimizer.betas = (0.9, 0.99)
-optimizer.params.backbone_factor = 0.25
+optimizer.params.backbone_factor = 0.15
 
 train.output_dir = "output/swin_cascade/tiny"
-train.epochs = 12
+train.epochs = 6
 train.clip = 5.0
 train.evaluations = 2
 

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from dental.errors import DentalError
 from dental.files import check_version, replacing
 from dental.inference.spec import METADATA_KEY, SHIPPED_MODEL
+from dental.modeling.fit import check_fit
 
 FORMAT_VERSION = 1
 ONNX_PREFIX = "detector."  # Of the weights' names in an exported file.
@@ -74,24 +75,6 @@ def by_class_name(stored: Tensor, fresh: Tensor, before: Sequence[str], after: S
         if name in before:
             result[row] = stored[before.index(name)]
     return result
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-
-
-def check_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], source: object) -> None:
-    missing = [name for name in wanted if name not in weights]
-    unused = [name for name in weights if name not in wanted]
-    misshapen = [
-        f"{name} is {tuple(weights[name].shape)}, not {tuple(tensor.shape)}"
-        for name, tensor in wanted.items()
-        if name in weights and weights[name].shape != tensor.shape
-    ]
-    faults = {"missing from the file": missing, "not in the model": unused, "of another shape": misshapen}
-    if any(faults.values()):
-        lines = "".join(f"\n  {fault}: {_some(names)}" for fault, names in faults.items() if names)
-        raise DentalError(f"{source}: these weights do not fit the model.{lines}")
 
 
 def load_initial(

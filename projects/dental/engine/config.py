@@ -87,7 +87,7 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> DictConfig:
         if path.suffix == ".py":
             cfg = LazyConfig.load(str(path))
         else:
-            cfg = OmegaConf.create(yaml.safe_load(path.read_bytes()))
+            cfg = OmegaConf.create(yaml.safe_load(path.read_bytes()), flags={"allow_objects": True})
     except Exception as error:  # A config is the user's own code, and may raise anything.
         raise DentalError(f"{path}: not a usable config: {type(error).__name__}: {error}") from error
     apply_overrides(cfg, overrides)

@@ -3,7 +3,7 @@
 import io
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,34 +66,41 @@ def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
     return exported.SerializeToString()
 
 
-def difference(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], faint: float) -> str | None:
-    """How two runs differ, if they do.
+def object_gaps(
+    one: Sequence[np.ndarray], other: Sequence[np.ndarray], faint: float
+) -> Iterator[tuple[str, float]]:
+    """How far each output of each object in one run lies from its nearest in the other.
 
-    Objects are paired by position, and faint ones are skipped: which of those pass a cut turns on rounding.
+    Faint objects are skipped: which of those pass a cut turns on rounding.
     """
-    if abs(expected[-1] - actual[-1]).max() > TOLERANCES["decline"] or not all(
-        np.isfinite(a).all() for a in actual
-    ):
-        return "its outputs are not finite, or it judges the scope differently"
-    for one, other in ((expected, actual), (actual, expected)):
-        for index in np.flatnonzero(one[1].sum(1) >= faint):
-            distance = np.abs(other[0] - one[0][index]).max(1) + np.abs(other[1] - one[1][index]).max(1)
-            for name, ours, theirs in zip(OUTPUTS[:-1], one, other, strict=False):
-                gap = np.abs(ours[index] - theirs[distance.argmin()]).max() if len(distance) else np.inf
-                if not gap <= TOLERANCES[name]:
-                    return f"{name} differ by {gap:.3g}"
-    return None
+    for index in np.flatnonzero(one[1].sum(1) >= faint):
+        distance = np.abs(other[0] - one[0][index]).max(1) + np.abs(other[1] - one[1][index]).max(1)
+        for name, ours, theirs in zip(OUTPUTS[:-1], one, other, strict=False):
+            yield name, np.abs(ours[index] - theirs[distance.argmin()]).max()
+
+
+def gaps(
+    expected: Runner, actual: Runner, image: np.ndarray, threshold: float
+) -> Iterator[tuple[str, float]]:
+    reference, exported = expected(image), actual(image)
+    clearest = [outputs[1].sum(1).max(initial=0) for outputs in (reference, exported)]
+    yield "scores", abs(clearest[0] - clearest[1])
+    yield "decline", abs(reference[-1] - exported[-1]).max()
+    # All places in a blank picture tie, so where its objects lie means nothing.
+    if image[0, 0].any() and min(clearest):
+        faint = min(threshold / 2, *clearest)  # The clearest object always counts, however poor the model.
+        yield from object_gaps(reference, exported, faint)
+        yield from object_gaps(exported, reference, faint)
 
 
 def check_parity(expected: Runner, actual: Runner, images: dict[str, np.ndarray], threshold: float) -> None:
     for name, image in images.items():
-        reference = expected(image)
-        # On a radiograph the clearest object always counts, however poor the model.
-        clearest = reference[1].sum(1).max(initial=0) if image[0, 0].any() else 1
-        if fault := difference(reference, actual(image), min(threshold / 2, 0.9999 * clearest)):
-            raise DentalError(
-                f"the exported model disagrees with PyTorch on {name}: {fault}. Nothing was written."
-            )
+        for output, gap in gaps(expected, actual, image, threshold):
+            if not gap <= TOLERANCES[output]:
+                raise DentalError(
+                    f"the exported model disagrees with PyTorch on {name}: {output} differ by {gap:.3g}. "
+                    "Nothing was written."
+                )
 
 
 def sample_radiographs(cfg: DictConfig, spec: Spec, paths: Sequence[Path]) -> dict[str, Radiograph]:

@@ -19,12 +19,13 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from dental.data.loader import build_loader
-from dental.engine.checkpoints import Checkpointer, check_fit, last_checkpoint, load_initial, read_weights
+from dental.engine.checkpoints import Checkpointer, last_checkpoint, load_initial, read_weights
 from dental.engine.launch import choose_device
 from dental.engine.plots import plot_losses
 from dental.engine.task import Task
 from dental.engine.trainer import Progress, Trainer, choose_precision
 from dental.errors import DentalError
+from dental.modeling.fit import check_fit
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 def logging_to(folder: Path) -> Iterator[None]:
     """The main process writes the project's messages to the terminal and to log.txt."""
     warnings.filterwarnings("ignore", module="detectron2|fvcore")
+    warnings.filterwarnings("ignore", "torch.meshgrid")
     # Its trainer logs a traceback for errors that reach the user as plain messages.
     logging.getLogger("detectron2.engine.train_loop").disabled = True
     project, handlers = logging.getLogger("dental"), list[logging.Handler]()

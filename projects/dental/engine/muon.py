@@ -45,7 +45,9 @@ class Muon(torch.optim.Optimizer):
         betas: tuple[float, float] = (0.9, 0.99),
         largest: int = 400,
     ) -> None:
-        super().__init__(params, dict(lr=lr, weight_decay=weight_decay, momentum=momentum, betas=tuple(betas)))
+        super().__init__(
+            params, dict(lr=lr, weight_decay=weight_decay, momentum=momentum, betas=tuple(betas))
+        )
         self.largest = largest
 
     def suits(self, weight: Tensor) -> bool:
@@ -66,12 +68,29 @@ class Muon(torch.optim.Optimizer):
     def adamw_step(self, weights: list[Any], group: dict[str, Any]) -> None:
         for weight in weights:
             if not self.state[weight]:
-                self.state[weight].update(step=weight.new_zeros(()), mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
+                self.state[weight].update(
+                    step=weight.new_zeros(()), mean=torch.zeros_like(weight), square=torch.zeros_like(weight)
+                )
             self.state[weight]["step"] = self.state[weight]["step"].to(weight.device)
-        means, squares, steps = ([self.state[weight][key] for weight in weights] for key in ("mean", "square", "step"))
-        settings = dict(lr=group["lr"], weight_decay=group["weight_decay"], eps=1e-8, amsgrad=False, maximize=False)
+        means, squares, steps = (
+            [self.state[weight][key] for weight in weights] for key in ("mean", "square", "step")
+        )
+        settings = dict(
+            lr=group["lr"], weight_decay=group["weight_decay"], eps=1e-8, amsgrad=False, maximize=False
+        )
         beta1, beta2 = group["betas"]
-        adamw(weights, [w.grad for w in weights], means, squares, [], steps, fused=True, beta1=beta1, beta2=beta2, **settings)
+        adamw(
+            weights,
+            [w.grad for w in weights],
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            beta1=beta1,
+            beta2=beta2,
+            **settings,
+        )
 
     def muon_step(self, matrices: list[tuple[Any, dict[str, Any]]]) -> None:
         device, sizes = matrices[0][0].device, [weight.numel() for weight, _ in matrices]

@@ -75,7 +75,9 @@ def _pasted(result: Instances, given: dict[str, Any]) -> Instances:
     frames = result.get_fields().get("mask_frames", result.pred_boxes.tensor) * scale
     pasted = Instances((height, width), scores=result.scores, pred_classes=result.pred_classes)
     pasted.pred_boxes = Boxes(result.pred_boxes.tensor * scale)
-    pasted.pred_masks = paste_masks_in_image(result.pred_masks[:, 0], frames, (height, width))
+    side = max(result.pred_masks.shape[2:])  # Detectron2 pastes only square masks.
+    masks = F.interpolate(result.pred_masks, (side, side), mode="bilinear")[:, 0]
+    pasted.pred_masks = paste_masks_in_image(masks, frames, (height, width))
     return pasted
 
 

@@ -101,19 +101,6 @@ class AnySizeBlock(SwinTransformerBlock):
         return x.reshape(count, windows, heads, area, -1).transpose(2, 3)
 
 
-def dither_blanks(images: Tensor) -> Tensor:
-    """Give a blank picture a fixed grain of about one grey level, and leave any other as it is.
-
-    Swin sees every place in a blank picture alike, so rounding would rank the proposals, differently in
-    each runtime.
-    """
-    inside = images[:, :, :-STRIDE, :-STRIDE].flatten(1)  # Without the padding.
-    blank = inside.amax(1) == inside.amin(1)
-    shape = [int(side) for side in images.shape[2:]]
-    grain = torch.from_numpy(np.random.default_rng(0).random(shape, np.float32) * 0.04).to(images)
-    return images + blank[:, None, None, None].to(images.dtype) * grain
-
-
 class SwinBackbone(Backbone):
     """Returns maps c2 to c5, each normalised over its channels. All of its weights are timm's."""
 
@@ -146,8 +133,6 @@ class SwinBackbone(Backbone):
         return [*maps[:-1], self.net.norm(tokens)]
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        if not self.training:
-            images = dither_blanks(images)
         *early, last = self.stages(self.net.patch_embed(images))
         # These norms need no weights, because the FPN's 1×1 convolutions follow.
         maps = [*(F.layer_norm(x, [int(x.shape[3])]) for x in early), last]

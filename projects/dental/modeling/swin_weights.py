@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from timm.layers import resize_rel_pos_bias_table
 from torch import Tensor
 
-from dental.engine.checkpoints import check_fit
+from dental.modeling.fit import check_fit
 
 STEM = "patch_embed.proj.weight"
 # Classifiers, pre-training's token, and buffers that are computed from the window size.
