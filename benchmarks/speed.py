@@ -19,7 +19,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -38,7 +37,7 @@ from dental.labels.load import load_dataset
 from dental.predict import Model
 
 OBJECTS = 30
-OURS, QUICK, STOCK = "dental", "dental, one look", "Mask R-CNN R50-FPN"
+OURS, QUICK, STOCK = "dental", "dental --quick", "Mask R-CNN R50-FPN"
 YOLOS = {"YOLO11n-seg, PyTorch": "pt", "YOLO11n-seg, ONNX Runtime": "onnx"}
 Predict = Callable[[Path], Any]
 
@@ -86,9 +85,7 @@ class Contender:
         elif name == STOCK:
             cls.predict = stock_predictor()
         else:
-            model = Model(args.model)
-            model.spec = replace(model.spec, second_look=model.spec.second_look and name == OURS)
-            cls.predict = model.predict
+            cls.predict = Model(args.model, quick=name == QUICK).predict
 
     @classmethod
     def turn(cls, paths: list[Path]) -> tuple[list[float], float]:
@@ -136,11 +133,9 @@ def yolo_teeth(result: Any) -> list[Finding]:
 
 
 def score(args: argparse.Namespace, source: str, scratch: Path) -> dict[str, dict[str, float]]:
-    labels, model = load_dataset(source), Model(args.model)
-    peer = yolo_predictor(args.yolo, "pt", (SIZE, SIZE), scratch)
-    charts = {OURS: [model.predict(record.image).teeth for record in labels.records]}
-    model.spec = replace(model.spec, second_look=False)
-    charts[QUICK] = [model.predict(record.image).teeth for record in labels.records]
+    labels, peer = load_dataset(source), yolo_predictor(args.yolo, "pt", (SIZE, SIZE), scratch)
+    models = {OURS: Model(args.model), QUICK: Model(args.model, quick=True)}
+    charts = {name: [model.predict(r.image).teeth for r in labels.records] for name, model in models.items()}
     charts["YOLO11n-seg"] = [yolo_teeth(peer(record.image)) for record in labels.records]
     figures = {
         name: {k: v[0] for k, v in teeth_figures(labels, teeth).items()} for name, teeth in charts.items()
@@ -204,11 +199,11 @@ def main() -> int:
             train_to(scores[0]["YOLO11n-seg"]["mask AP"], args, scratch)
     targets = {
         "150 ms or less": median[OURS] <= 0.15,
-        "2× as fast as YOLO, with one look": min(median[name] for name in YOLOS) >= 2 * median[QUICK],
-        "15× as fast as Mask R-CNN, with one look": median[STOCK] >= 15 * median[QUICK],
+        "2× as fast as YOLO, with --quick": min(median[name] for name in YOLOS) >= 2 * median[QUICK],
+        "15× as fast as Mask R-CNN, with --quick": median[STOCK] >= 15 * median[QUICK],
     }
     for figure in ("mask AP", "tooth F1") if scores else ():
-        targets[f"higher {figure} than YOLO, with one look"] = all(
+        targets[f"higher {figure} than YOLO, with --quick"] = all(
             s[QUICK][figure] > s["YOLO11n-seg"][figure] for s in scores
         )
     for target, met in targets.items():

@@ -76,7 +76,7 @@ def picture(path, level=0, size=(640, 320)):
 def predict(*arguments, model=None):
     threads = cv2.getNumThreads()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(command, "load_model", lambda path, threads: model or FakeModel())
+        patch.setattr(command, "load_model", lambda *_: model or FakeModel())
         status = main(["predict", *map(str, arguments)])
     cv2.setNumThreads(threads)
     return status

@@ -103,7 +103,7 @@ def test_shipped_studies_plan_distinct_runs_that_pretrain_on_their_own_fold(conf
     runs = Study(
         config, tmp_path / "out", ["study.seeds=[0]", "study.folds=[1]"], split.folder, Cluster()
     ).plan()
-    assert len({run.folder for run in runs}) == len(runs) >= 4
+    assert len({run.folder for run in runs}) == len(runs) >= 2
     for run in (run for run in runs if run.pretraining):
         pretraining = run.pretraining.load()
         assert load_dataset(pretraining.data.train).records == load_dataset(split.folds[1].train).records

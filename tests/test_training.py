@@ -93,6 +93,8 @@ def test_a_finished_run_is_never_overwritten(quick, tmp_path, capsys):
     assert "--resume" in capsys.readouterr().err
     assert train(*quick, "--resume", "data.size=[160,96]") == 1
     assert "data.size" in capsys.readouterr().err
+    assert train(*quick, "--resume", "data.rename={root canal therapy: post}") == 1
+    assert "other classes" in capsys.readouterr().err
     assert snapshot(tmp_path) == before
 
 

@@ -29,6 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     compared = export(args.run, args.out, args.check_on, args.opts)
     print(
-        f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB). It matches PyTorch on {compared} pictures."
+        f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB). Matches PyTorch on {compared} pictures."
     )
     return 0

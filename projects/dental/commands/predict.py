@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--notation", choices=get_args(Notation), default="fdi", help="how to number teeth (default: fdi)")
     add("--labelme", action="store_true", help="also write LabelMe files, to correct and train on")
+    add("--quick", action="store_true", help="look once instead of twice: faster, and less accurate")
     add("--threads", type=int, metavar="N", help=f"cores to use (default: all, up to {MOST_THREADS})")
 
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     # Whole radiographs side by side use the cores better than one radiograph spread over them.
     workers = min(threads, len(jobs))
     cv2.setNumThreads(threads // workers)
-    model = load_model(args.model, threads // workers)
+    model = load_model(args.model, threads // workers, args.quick)
     outcomes = predict_batch(
         model, jobs, args.out, notation=args.notation, labelme=args.labelme, workers=workers
     )
@@ -55,14 +56,14 @@ def run(args: argparse.Namespace) -> int:
     return 1 if counts["failed"] else 0
 
 
-def load_model(path: Path | None, threads: int) -> Predictor:
+def load_model(path: Path | None, threads: int, quick: bool) -> Predictor:
     from dental.predict.model import Model
 
     if path and path.is_dir():
         from dental.engine.export import exported_run
 
         path = exported_run(path)
-    return Model(path, threads)
+    return Model(path, threads, quick)
 
 
 def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:

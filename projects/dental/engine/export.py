@@ -130,7 +130,7 @@ def final_weights(run: Path) -> Path:
 
 
 def export(run: Path, out: Path, check_on: Sequence[Path] = (), overrides: Sequence[str] = ()) -> int:
-    """Export a run's final weights, or one checkpoint in a run folder. Returns how many pictures were compared."""
+    """Export a run's final weights, or one checkpoint in its folder. Returns the pictures compared."""
     if out.suffix != ".onnx":
         raise DentalError(f"{out}: the exported model's name must end in .onnx.")
     if wrong := [override for override in overrides if not override.startswith("test.")]:

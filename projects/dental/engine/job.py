@@ -59,7 +59,13 @@ def weights_to_evaluate(job: Job, cfg: DictConfig) -> str:
     return str(source)
 
 
-def check_resumable(cfg: DictConfig, folder: Path) -> None:
+def check_resumable(cfg: DictConfig, task: Task, checkpoint: Path) -> None:
+    folder, trained = checkpoint.parent, read_weights(checkpoint).get("spec")
+    if trained and list(trained["classes"]) != list(task.classes):
+        raise DentalError(
+            f"{folder} was trained on other classes than the labels now hold. "
+            f"Start a new run with train.init_checkpoint={checkpoint}."
+        )
     before = yaml.safe_load((folder / "config.yaml").read_bytes())
     if changed := [key for key in changed_keys(before, to_plain(cfg)) if not key.startswith(RESUMABLE)]:
         raise DentalError(
@@ -108,9 +114,11 @@ def run_job(job: Job) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / f".lock{cluster.machine_rank}", timeout=0):
-            if not job.eval_only and last_checkpoint(folder):
-                check_resumable(cfg, folder)
+            if not job.eval_only and (last := last_checkpoint(folder)):
+                check_resumable(cfg, task, last)
             if first_machine and not job.eval_only:
+                for unfinished in folder.glob(".*.partial"):  # Left by a kill during a save.
+                    unfinished.unlink()
                 save_config(cfg, folder / "config.yaml")
             launch(functools.partial(_work, job, task, weights), cluster, device)
     except Timeout as error:

@@ -16,7 +16,7 @@ from dental.engine.trainer import choose_precision
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with all singular values brought near 1, by five Newton-Schulz steps (Jordan et al., 2024)."""
+    """Bring all singular values near 1, by five Newton-Schulz steps with the Muon authors' coefficients."""
     tall = matrix.shape[0] > matrix.shape[1]
     x = (matrix.T if tall else matrix) / matrix.norm().clamp(min=1e-7)
     for _ in range(5):

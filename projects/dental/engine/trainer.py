@@ -73,7 +73,8 @@ class Trainer(SimpleTrainer):
         except FloatingPointError as error:
             raise DentalError(
                 f"the loss became NaN or infinite at step {self.iter + 1}. Earlier checkpoints are kept. "
-                "Try --resume with a lower optimizer.lr or train.precision=fp32, and run `dental check` on the labels."
+                "Try --resume with a lower optimizer.lr or train.precision=fp32, "
+                "and run `dental check` on the labels."
             ) from error
         self.scaler.step(self.optimizer)
         self.scaler.update()
@@ -115,7 +116,8 @@ class Progress(EventWriter):
         pace = (time.perf_counter() - self.started) / (step - self.first_step)
         logger.info(
             f"step {step}/{self.steps}  epoch {step / self.steps_per_epoch:.1f}  "
-            f"loss {storage.history('total_loss').avg(step - self.shown):.3f}  lr {storage.history('lr').latest():.1e}  "
+            f"loss {storage.history('total_loss').avg(step - self.shown):.3f}  "
+            f"lr {storage.history('lr').latest():.1e}  "
             f"{pace:.2f} s/step  {datetime.timedelta(seconds=round(pace * (self.steps - step)))} left"
         )
         self.shown = step

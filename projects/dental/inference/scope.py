@@ -25,10 +25,8 @@ def reason_to_decline(
     if not spec.num_teeth:
         return None
     if len(teeth) < FEWEST_TEETH:
-        found = "Almost no" if teeth else "No"
-        return (
-            f"{found} teeth were found: the jaws are toothless, or this is not a {spec.modality} radiograph."
-        )
+        found = "Almost no teeth were found" if teeth else "No teeth were found"
+        return f"{found}: the jaws are toothless, or this is not a {spec.modality} radiograph."
     area = np.median([(t.box[2] - t.box[0]) * (t.box[3] - t.box[1]) for t in teeth]) / (
         picture.width * picture.height
     )

@@ -39,7 +39,7 @@ class ToothHeads(nn.Module):
         layers: int = 3,
         score_threshold: float = 0.05,
     ) -> None:
-        """Each of `pools` has a `feature`, its `stride`, a `size` and how far to `grow` the box, rows first."""
+        """A pool has a `feature`, its `stride`, a `size` and how far to `grow` the box, rows first."""
         super().__init__()
         self.num_teeth, self.score_threshold = num_teeth, score_threshold
         self.pools = [(p["feature"], p["stride"], tuple(p["size"]), tuple(p["grow"])) for p in pools]

@@ -1,6 +1,7 @@
 """An exported detector on ONNX Runtime."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import onnxruntime
@@ -34,9 +35,12 @@ class Model:
     Args:
         path: a file from `dental export`; by default the shipped model for adult panoramics.
         threads: for each radiograph; by default all usable cores, up to eight.
+        quick: leave out the second look, for more speed and less accuracy.
     """
 
-    def __init__(self, path: str | Path | None = None, threads: int | None = None) -> None:
+    def __init__(
+        self, path: str | Path | None = None, threads: int | None = None, quick: bool = False
+    ) -> None:
         path = Path(path or SHIPPED_MODEL)
         if not path.is_file():
             raise DentalError(f"{path}: no such model file.")
@@ -48,6 +52,8 @@ class Model:
                 f"{path}: not a model from `dental export`, cut short, or made by a newer release."
             ) from error
         self.name, self.spec = path.name, Spec.from_dict(stored, path)
+        if quick:
+            self.spec = replace(self.spec, second_look=False)
         self._run = session_runner(session)
 
     @property

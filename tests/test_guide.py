@@ -1,0 +1,55 @@
+"""Runs the commands of docs/guide.md as written, on phantoms, with training cut to a step."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dental.cli import main
+from dental.data.phantoms import draw_phantom
+from dental.labels.load import load_dataset
+
+GUIDE = Path(__file__).parents[1] / "docs/guide.md"
+SHORT = ["train.max_iter=1", "train.pretrained=false", "train.cpu_processes=1", "data.batch_size=1"]
+EXTRA = {"train": SHORT, "study": [*SHORT, "study.folds=[0]"]}
+
+
+def write_phantom(path, labelled):
+    picture, objects = draw_phantom(np.random.default_rng(int(path.name[:4])))
+    path.parent.mkdir(exist_ok=True)
+    cv2.imwrite(str(path), picture)
+    shapes = [
+        {"label": name, "points": max(mask.outlines(), key=len).tolist(), "shape_type": "polygon"}
+        for name, mask in objects
+    ]
+    if labelled:
+        content = {
+            "shapes": shapes,
+            "imagePath": path.name,
+            "imageData": None,
+            "imageWidth": 512,
+            "imageHeight": 256,
+        }
+        path.with_suffix(".json").write_text(json.dumps(content))
+
+
+def test_the_guide_runs_from_start_to_end(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for patient in range(12):
+        write_phantom(Path("clinic" if patient < 10 else "new", f"{patient:04}_2024.png"), patient < 10)
+    lines = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S)).splitlines()
+    for program, *arguments in map(shlex.split, lines):
+        if program == "mv":
+            shutil.move(*arguments)
+        else:
+            assert main([*arguments, *EXTRA.get(arguments[0], [])]) == 0, arguments
+    assert "From the shipped model" in Path("study/results.md").read_text()
+    assert [len(record.annotations) > 10 for record in load_dataset("clinic/corrected").records] == [
+        True,
+        True,
+    ]
+    assert Path("output/round-2/model_final.pth").exists()
