@@ -123,6 +123,7 @@ def read_detections(detections: Detections, spec: Spec, picture: Radiograph) -> 
                 restorations.append(found)
             elif not any(found.mask.overlap(t.mask) > SAME_OBJECT * found.mask.area for t in numbered):
                 teeth.append(found)
+    restorations.sort(key=lambda found: (found.name, found.teeth))
     chart = Chart(
         *size, teeth, restorations, *unseen_numbers(teeth, spec), list(spec.classes[spec.num_teeth :])
     )

@@ -37,5 +37,5 @@ def reason_to_decline(
     if unplaced > MOST_UNPLACED:
         return "There are more teeth than the model can number, as in a mixed dentition."
     if np.mean([tooth.score for tooth in teeth]) < LEAST_MEAN_SCORE:
-        return f"The model is unsure of most teeth. This may not be a {spec.modality} like those it was trained on."
+        return f"The model is unsure of most teeth. This is unlike the {spec.modality}s it was trained on."
     return None
