@@ -28,4 +28,4 @@ data = dict(
 )
 
 # How detections become a chart. Checkpoints and exported models carry these.
-test = dict(second_look=False, threshold=0.5, review_below=0.9)
+test = dict(second_look=False, threshold=0.5, review_below=0.9, decline_above=0.5)

@@ -20,6 +20,8 @@ model.backbone.bottom_up.drop_path_rate = 0.1
 optimizer.lr = 2e-3
 optimizer.weight_decay = 0.1
 
+test.decline_above = 0.05  # After so long a run, adults score near 0.
+
 train.output_dir = "output/shipped"
 train.epochs = 56
 train.evaluations = 4

@@ -32,7 +32,7 @@ def reason_to_decline(
     )
     if spec.tooth_area and not 1 / SIZE_RATIO < area / spec.tooth_area < SIZE_RATIO:
         return f"The teeth are not of the size they have in a {spec.modality} radiograph."
-    if detections.decline > 0.5:
+    if detections.decline > spec.decline_above:
         return "It resembles the radiographs that this model was taught to decline, such as children's."
     if unplaced > MOST_UNPLACED:
         return "There are more teeth than the model can number, as in a mixed dentition."

@@ -24,6 +24,7 @@ class Spec:
     second_look: bool = False  # Look again, mirrored, at a window on the teeth.
     threshold: float = 0.5  # The least probability at which an object is charted.
     review_below: float = 0.9  # A number less probable than this is flagged.
+    decline_above: float = 0.5  # For a model that was taught to decline some pictures.
     tooth_area: float | None = None  # The median tooth box in training, as a share of its picture.
 
     def __post_init__(self) -> None:
