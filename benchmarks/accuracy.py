@@ -16,6 +16,7 @@ from dental.anatomy.notation import LOWER, NUMBERS, ROWS, mirror
 from dental.imaging.read import find_radiographs
 from dental.inference.bootstrap import interval, resamplings, weighted_figures
 from dental.inference.scoring import coco_results, compare, labelled_teeth
+from dental.labels.coco import write_coco
 from dental.labels.dataset import Dataset
 from dental.labels.load import load_dataset
 from dental.predict import Model
@@ -55,7 +56,7 @@ def error_kind(labelled: str | None, charted: str | None) -> str:
     return "molar off by one" if labelled[1] in "678" else "other tooth off by one"
 
 
-def report(model: Model, labels: Dataset) -> None:
+def report(model: Model, labels: Dataset, save_mended: Path | None) -> None:
     charts = [model.predict(record.image) for record in labels.records]
 
     def show(title: str) -> None:
@@ -69,6 +70,8 @@ def report(model: Model, labels: Dataset) -> None:
     show(f"{labels.source}, {len(charts)} radiographs")
     if mended := mend_lower_sides(labels):
         show(f"With the lower sides of {mended} label sets swapped back")
+        if save_mended:
+            write_coco(labels, save_mended)
     comparisons = [
         compare(
             labelled_teeth(record), [(t.name, t.mask.to_rle(chart.width, chart.height)) for t in chart.teeth]
@@ -96,10 +99,11 @@ if __name__ == "__main__":
         default=[],
         help="pictures or folders, to count how many are declined",
     )
+    parser.add_argument("--save-mended", type=Path, metavar="FILE.json", help="labels with sides mended")
     args = parser.parse_args()
     chosen = Model(args.model)
     for source in args.labels:
-        report(chosen, load_dataset(source))
+        report(chosen, load_dataset(source), args.save_mended)
     if args.decline:
         paths = [
             path
