@@ -100,7 +100,7 @@ class Contender:
 
 def race(args: argparse.Namespace, paths: list[Path], scratch: Path) -> dict[str, float]:
     """Median seconds by contender."""
-    shape = (header := read_header(paths[0])).height, header.width
+    shape = (first := read_header(paths[0])).height, first.width
     pools = {
         name: ProcessPoolExecutor(1, get_context("spawn"), Contender.start, (name, args, shape, scratch))
         for name in (OURS, QUICK, *YOLOS, STOCK)

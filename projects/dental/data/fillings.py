@@ -27,7 +27,7 @@ def outline(tooth: Shape, crown: bool, rng: np.random.Generator) -> np.ndarray:
         angles = np.linspace(0, 2 * np.pi, 9, endpoint=False) + rng.random()
         rim = np.stack([np.cos(angles), np.sin(angles)], 1) * rng.uniform(0.75, 1.2, (9, 1))
         cv2.fillPoly(shape, [np.rint(rim * radii + (x, y)).astype(np.int32)], 1)
-    soft = cv2.GaussianBlur((shape & solid).astype(np.float32), (0, 0), rng.uniform(0.5, 0.9))
+    soft = cv2.GaussianBlur((shape * solid).astype(np.float32), (0, 0), rng.uniform(0.5, 0.9))
     return soft[::-1] if upper else soft
 
 

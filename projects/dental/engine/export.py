@@ -85,7 +85,7 @@ def gaps(
     reference, exported = expected(image), actual(image)
     clearest = [outputs[1].sum(1).max(initial=0) for outputs in (reference, exported)]
     yield "scores", abs(clearest[0] - clearest[1])
-    yield "decline", abs(reference[-1] - exported[-1]).max()
+    yield "decline", float(abs(reference[-1] - exported[-1]).max())
     # All places in a blank picture tie, so where its objects lie means nothing.
     if image[0, 0].any() and min(clearest):
         faint = min(threshold / 2, *clearest)  # The clearest object always counts, however poor the model.
