@@ -1,4 +1,4 @@
-"""Time and peak memory of `dental check`, and of the check before training, on full-size LabelMe sets.
+"""Time and peak memory of `dental check`, and the time until training starts, on full-size LabelMe sets.
 
 ./run python benchmarks/check.py [--files 500 5000] [--separate-images]
 
@@ -10,6 +10,7 @@ import base64
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -23,12 +24,6 @@ from dental.anatomy.notation import LOWER, UPPER
 
 WIDTH, HEIGHT = 2944, 1440
 BAND = 16  # Rows in one JPEG restart interval.
-BEFORE_TRAINING = """
-import sys
-from dental.labels.audit import check_before_training
-from dental.labels.load import load_dataset
-check_before_training(load_dataset(sys.argv[1]), load_dataset(sys.argv[2]))
-"""
 
 
 def encoded_bands(rng: np.random.Generator) -> tuple[bytes, list[bytes]]:
@@ -93,6 +88,17 @@ def measure(title: str, *arguments: str | Path) -> None:
     print(f"{title:40} {seconds:6.1f} s {busy:6.1f} s of CPU {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
 
 
+def time_to_first_step(train: Path, val: Path, out: Path) -> None:
+    settings = f"data.train={train}", f"data.val={val}", f"train.output_dir={out}", "train.log_period=1"
+    command = [sys.executable, "-m", "dental", "train", "--config-file=fast/finetune", *settings]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        if not any(b"step 1/" in line for line in process.stdout or ()):
+            sys.exit("training failed")
+        print(f"{'  dental train, to its first step':40} {time.perf_counter() - start:6.1f} s", flush=True)
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -108,7 +114,7 @@ def main() -> None:
             size = sum(path.stat().st_size for part in sets for path in part.iterdir())
             print(f"{count} files of {WIDTH}×{HEIGHT} pixels, {size / 2**20:.0f} MB")
             measure("  dental check", "-m", "dental", "check", *sets, "--out", folder / "check.html")
-            measure("  loading and checking before training", "-c", BEFORE_TRAINING, *sets)
+            time_to_first_step(*sets, folder / "run")
 
 
 if __name__ == "__main__":

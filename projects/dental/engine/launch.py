@@ -5,7 +5,9 @@ import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +46,28 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
+def hide_library_warnings() -> None:
+    """Those about Detectron2's use of PyTorch, which a user can do nothing about."""
+    warnings.filterwarnings("ignore", module="detectron2|fvcore")
+    warnings.filterwarnings("ignore", "torch.meshgrid|Grad strides do not match")
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Drop what native code prints."""
+    terminal = os.dup(1)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(terminal, 1)
+        os.close(terminal)
+
+
 def _child(work: Callable[[], None]) -> None:
+    hide_library_warnings()
+
     def command() -> int:
         work()
         return 0
@@ -59,8 +82,9 @@ def _cpu_child(local_rank: int, work: Callable[[], None], cluster: Cluster, url:
     cv2.setNumThreads(threads)
     keep_freed_memory()
     rank = cluster.machine_rank * count + local_rank
-    distributed.init_process_group("gloo", url, world_size=cluster.machines * count, rank=rank)
-    comm._LOCAL_PROCESS_GROUP, _ = distributed.new_subgroups(count)
+    with _silence():
+        distributed.init_process_group("gloo", url, world_size=cluster.machines * count, rank=rank)
+        comm._LOCAL_PROCESS_GROUP, _ = distributed.new_subgroups(count)
     _child(work)
     comm.synchronize()
     distributed.destroy_process_group()
@@ -76,6 +100,7 @@ def launch(work: Callable[[], None], cluster: Cluster, device: str) -> None:
     try:
         if count * cluster.machines == 1:
             keep_freed_memory()
+            hide_library_warnings()
             work()
         elif device == "cuda":
             launch_on_gpus(_child, count, cluster.machines, cluster.machine_rank, cluster.url, args=(work,))

@@ -3,7 +3,6 @@
 import logging
 import math
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,8 +32,6 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def logging_to(folder: Path) -> Iterator[None]:
     """The main process writes the project's messages to the terminal and to log.txt."""
-    warnings.filterwarnings("ignore", module="detectron2|fvcore")
-    warnings.filterwarnings("ignore", "torch.meshgrid")
     # Its trainer logs a traceback for errors that reach the user as plain messages.
     logging.getLogger("detectron2.engine.train_loop").disabled = True
     project, handlers = logging.getLogger("dental"), list[logging.Handler]()
