@@ -95,7 +95,9 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> DictConfig:
 
 
 def save_config(cfg: DictConfig, path: Path) -> None:
-    write_text(path, yaml.safe_dump(to_plain(cfg), default_flow_style=None, allow_unicode=True, width=110))
+    # Unsorted, because the order of the augmentations matters.
+    text = yaml.safe_dump(to_plain(cfg), sort_keys=False, default_flow_style=None, allow_unicode=True)
+    write_text(path, text)
 
 
 def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

@@ -60,7 +60,7 @@ def file_digest(path: Path) -> str:
 
 
 def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:12]
 
 
 def data_digest(dataset: Dataset, labels: bool = True) -> str:
