@@ -17,6 +17,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -30,9 +31,11 @@ from tabulate import tabulate
 from yolo import SIZE, load_yolo
 
 from dental.anatomy.chart import Finding
+from dental.anatomy.notation import NUMBERS
 from dental.data.phantoms import draw_phantom
 from dental.imaging.masks import Patch
 from dental.imaging.read import find_radiographs, read_header
+from dental.inference.bootstrap import average_precision
 from dental.labels.load import load_dataset
 from dental.predict import Model
 
@@ -45,7 +48,9 @@ Predict = Callable[[Path], Any]
 def stock_predictor() -> Predict:
     from detectron2 import model_zoo
     from detectron2.engine import DefaultPredictor
+    from detectron2.utils.file_io import PathManager
 
+    PathManager.set_logging(False)
     cfg = model_zoo.get_config("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml")
     cfg.merge_from_list(["MODEL.DEVICE", "cpu", "MODEL.WEIGHTS", "", "MODEL.PIXEL_STD", [5000.0] * 3])
     cfg.merge_from_list(["MODEL.ROI_HEADS.NUM_CLASSES", 32, "MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.0])
@@ -80,6 +85,7 @@ class Contender:
 
     @classmethod
     def start(cls, name: str, args: argparse.Namespace, shape: tuple[int, int], scratch: Path) -> None:
+        warnings.simplefilter("ignore")
         if name in YOLOS:
             cls.predict = yolo_predictor(args.yolo, YOLOS[name], shape, scratch)
         elif name == STOCK:
@@ -146,9 +152,13 @@ def score(args: argparse.Namespace, source: str, scratch: Path) -> dict[str, dic
 
 def train_to(target: float, args: argparse.Namespace, scratch: Path) -> None:
     """Train for more and more epochs, each time from the start, until the mask AP reaches the target."""
+    import torch
+
     from dental.engine.job import Job, run_job
 
-    peer = float((args.yolo / "seconds.txt").read_text())
+    peer, threads = map(int, (args.yolo / "seconds.txt").read_text().split())
+    labels = load_dataset(args.labels[0])
+    torch.set_num_threads(threads)  # As many as YOLO had.
     for epochs in (2, 3, 4, 6, 8, 16):
         settings = [
             f"data.train={args.train}",
@@ -159,7 +169,9 @@ def train_to(target: float, args: argparse.Namespace, scratch: Path) -> None:
         run_job(Job("fast/panoramic", settings))
         taken = time.perf_counter() - start
         run = run_job(Job("fast/panoramic", [*settings, f"data.val={args.labels[0]}"], eval_only=True))
-        reached = json.loads((run / "results.json").read_text())["teeth"]["mask_ap"]
+        results = json.loads((run / "coco_instances_results.json").read_text())
+        charted = [result for result in results if result["score"] >= 0.5]  # As for YOLO: no runners-up.
+        reached = average_precision(labels, charted, NUMBERS, "segm", np.ones((1, len(labels.records))))[0]
         print(
             f"{epochs} epochs: mask AP {reached:.1f} in {taken:.0f} s; "
             f"YOLO {target:.1f} in {peer:.0f} s, {peer / taken:.1f}×"

@@ -4,7 +4,7 @@
     ./run python benchmarks/yolo.py ufba425_train --out output/yolo
 
 It starts from scratch, not from its COCO weights, which handicaps it. The weights are OUT/weights/last.pt,
-and OUT/seconds.txt holds the time that training took.
+and OUT/seconds.txt holds the time that training took, and its threads.
 """
 
 import argparse
@@ -80,7 +80,7 @@ def train(labels: str, out: Path, epochs: int) -> float:
         where = dict(project=out.resolve().parent, name=out.name, exist_ok=True, device="cpu", workers=0)
         quiet = dict(val=False, plots=False, amp=False, pretrained=False, cache="ram")
         model.train(data=data, imgsz=SIZE, epochs=epochs, **RECIPE, **AUGMENTATION, **where, **quiet)
-    (out / "seconds.txt").write_text(f"{marks[-1] - marks[0]:.0f}\n")
+    (out / "seconds.txt").write_text(f"{marks[-1] - marks[0]:.0f} {threads}\n")
     return marks[-1] - marks[0]
 
 
