@@ -91,9 +91,15 @@ def main() -> None:
     tiny, stock = build_model(cfg, pretrained=False), stock_model(cfg)
     contestants = {"stock": (stock, list(map(with_stock_masks, batch))), "tiny": (tiny, batch)}
 
+    cfg.optimizer.lr, cfg.optimizer.params.model = 1e-5, tiny
+    optimizers = {
+        "stock": torch.optim.AdamW(stock.parameters(), 1e-5, fused=True),
+        "tiny": instantiate(cfg.optimizer),
+    }
+
     jobs: dict[tuple[str, str], Callable[[], None]] = {}
     for name, (model, inputs) in contestants.items():
-        optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
+        optimizer = optimizers[name]
         for precision in dict.fromkeys([torch.float32, choose_precision("auto", "cpu")]):
             row = f"training, {str(precision).removeprefix('torch.')}"
             jobs[row, name] = partial(train, model, optimizer, precision, inputs)

@@ -93,3 +93,11 @@ def test_distributed_evaluation_equals_that_of_one_process(demo, demo_copy):
     finally:
         torch.set_num_threads(threads)
     assert outputs[0] == outputs[1] and outputs[0][0]["segm"]["AP"] > 20
+
+
+def test_killing_the_command_ends_its_processes(quick):
+    arguments = command(*quick, "--num-gpus=2", "train.max_iter=1000", "train.log_period=1")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        assert any(b"step 2/" in line for line in process.stdout)
+        process.kill()
+        assert b"step 1000/" not in process.stdout.read()  # The pipe closes when the last of them has gone.

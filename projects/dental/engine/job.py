@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from dental.engine import loop
 from dental.engine.checkpoints import last_checkpoint, read_weights
 from dental.engine.config import changed_keys, load_config, save_config, to_plain
-from dental.engine.launch import Cluster, choose_device, launch
+from dental.engine.launch import Cluster, choose_device, launch, warm_up
 from dental.engine.task import Task
 from dental.errors import DentalError
 
@@ -108,6 +108,7 @@ def run_job(job: Job) -> Path:
             f"{folder} already holds a run. Go on with --resume, or choose another train.output_dir."
         )
     weights = weights_to_evaluate(job, cfg) if job.eval_only else None
+    warm_up(cluster, device)
     kind: Any = locate(cfg.train.task)
     task = kind(cfg, read_weights(weights) if weights else None)
     task.configure(cfg)

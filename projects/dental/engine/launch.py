@@ -9,7 +9,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import forkserver, parent_process
 from pathlib import Path
+from threading import Thread
 
 import cv2
 import torch
@@ -76,7 +78,26 @@ def _child(work: Callable[[], None]) -> None:
         sys.exit(status)
 
 
+def warm_up(cluster: Cluster, device: str) -> None:
+    """Start importing what CPU processes will need, so that it happens once, and while the labels load."""
+    if device == "cpu" and (cluster.processes or 1) * cluster.machines > 1:
+        forkserver.set_forkserver_preload(
+            ["dental.engine.job", "dental.engine.detection", "torch.utils.tensorboard"]
+        )
+        forkserver.ensure_running()
+
+
+def _exit_with_parent() -> None:
+    """A killed command must not leave its processes writing to the run's folder."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _cpu_child(local_rank: int, work: Callable[[], None], cluster: Cluster, url: str, threads: int) -> None:
+    Thread(target=_exit_with_parent, daemon=True).start()
+    if cluster.machines == 1 and sys.platform == "linux":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # Listen to this machine alone.
     count = cluster.processes or 1
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
@@ -105,12 +126,9 @@ def launch(work: Callable[[], None], cluster: Cluster, device: str) -> None:
         elif device == "cuda":
             launch_on_gpus(_child, count, cluster.machines, cluster.machine_rank, cluster.url, args=(work,))
         else:
-            if cluster.machines == 1 and sys.platform == "linux":
-                os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # Listen to this machine alone.
             with tempfile.TemporaryDirectory() as folder:
                 url = f"file://{Path(folder, 'meeting')}" if cluster.url == "auto" else cluster.url
-                multiprocessing.spawn(
-                    _cpu_child, (work, cluster, url, max(1, torch.get_num_threads() // count)), count
-                )
+                arguments = work, cluster, url, max(1, torch.get_num_threads() // count)
+                multiprocessing.start_processes(_cpu_child, arguments, count, start_method="forkserver")
     except multiprocessing.ProcessExitedException as error:
         raise DentalError(f"training stopped: {error}.") from error
