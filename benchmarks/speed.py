@@ -34,7 +34,7 @@ from dental.anatomy.chart import Finding
 from dental.anatomy.notation import NUMBERS
 from dental.data.phantoms import draw_phantom
 from dental.imaging.masks import Patch
-from dental.imaging.read import find_radiographs, read_header
+from dental.imaging.read import find_radiographs
 from dental.inference.bootstrap import average_precision
 from dental.labels.load import load_dataset
 from dental.predict import Model
@@ -59,21 +59,27 @@ def stock_predictor() -> Predict:
     return lambda path: predictor(cv2.imread(str(path)))
 
 
-def yolo_predictor(run: Path | None, form: str, shape: tuple[int, int], scratch: Path) -> Predict:
-    """`shape` is the files' rows and columns, so that its fixed-size ONNX graph is not padded square."""
+def yolo_predictor(run: Path | None, form: str, scratch: Path) -> Predict:
+    """Returns its result and its masks at full size.
+
+    Pictures are squeezed square, like its training set. Letterboxed, it finds almost no tooth in them.
+    """
     import torch
 
     threads = torch.get_num_threads()
     model = load_yolo(run / "weights/last.pt" if run else "yolo11n-seg.yaml")
     options = dict(conf=0.25) if run else dict(conf=0.0, max_det=OBJECTS)
-    size = [32 * int(np.ceil(side * SIZE / max(shape) / 32)) for side in shape]
     if form == "onnx":
         os.chdir(scratch)
-        model = load_yolo(Path(model.export(format="onnx", imgsz=size, simplify=False)).resolve())
+        model = load_yolo(Path(model.export(format="onnx", imgsz=SIZE, simplify=False)).resolve())
 
     def predict(path: Path) -> Any:
         torch.set_num_threads(threads)  # It would leave a core idle.
-        return model.predict(str(path), imgsz=size, retina_masks=True, verbose=False, **options)[0]
+        picture: Any = cv2.imread(str(path))
+        square = cv2.resize(picture, (SIZE, SIZE))
+        result = model.predict(square, imgsz=SIZE, retina_masks=True, verbose=False, **options)[0]
+        masks = result.masks.data.byte().numpy() if result.masks else ()
+        return result, [cv2.resize(mask, picture.shape[1::-1]) for mask in masks]
 
     return predict
 
@@ -84,10 +90,10 @@ class Contender:
     predict: Predict
 
     @classmethod
-    def start(cls, name: str, args: argparse.Namespace, shape: tuple[int, int], scratch: Path) -> None:
+    def start(cls, name: str, args: argparse.Namespace, scratch: Path) -> None:
         warnings.simplefilter("ignore")
         if name in YOLOS:
-            cls.predict = yolo_predictor(args.yolo, YOLOS[name], shape, scratch)
+            cls.predict = yolo_predictor(args.yolo, YOLOS[name], scratch)
         elif name == STOCK:
             cls.predict = stock_predictor()
         else:
@@ -106,9 +112,8 @@ class Contender:
 
 def race(args: argparse.Namespace, paths: list[Path], scratch: Path) -> dict[str, float]:
     """Median seconds by contender."""
-    shape = (first := read_header(paths[0])).height, first.width
     pools = {
-        name: ProcessPoolExecutor(1, get_context("spawn"), Contender.start, (name, args, shape, scratch))
+        name: ProcessPoolExecutor(1, get_context("spawn"), Contender.start, (name, args, scratch))
         for name in (OURS, QUICK, *YOLOS, STOCK)
     }
     seconds: dict[str, list[float]] = {name: [] for name in pools}
@@ -127,22 +132,21 @@ def race(args: argparse.Namespace, paths: list[Path], scratch: Path) -> dict[str
     return median
 
 
-def yolo_teeth(result: Any) -> list[Finding]:
+def yolo_teeth(result: Any, masks: list[np.ndarray]) -> list[Finding]:
     """Its best detection of each number, if that scores 0.25 or more."""
     best: dict[str, Finding] = {}
-    for box, mask in zip(
-        result.boxes.data.tolist(), result.masks.data.numpy() if result.masks else (), strict=True
-    ):
-        name = result.names[int(box[5])]
-        best.setdefault(name, Finding(name, box[4], tuple(box[:4]), Patch.tight(mask > 0.5)))
+    for (*box, chance, number), mask in zip(result.boxes.data.tolist(), masks, strict=True):
+        x0, y0, x1, y1 = np.multiply(box, mask.shape[::-1] * 2) / SIZE
+        name = result.names[int(number)]
+        best.setdefault(name, Finding(name, chance, (x0, y0, x1, y1), Patch.tight(mask > 0)))
     return list(best.values())
 
 
 def score(args: argparse.Namespace, source: str, scratch: Path) -> dict[str, dict[str, float]]:
-    labels, peer = load_dataset(source), yolo_predictor(args.yolo, "pt", (SIZE, SIZE), scratch)
+    labels, peer = load_dataset(source), yolo_predictor(args.yolo, "pt", scratch)
     models = {OURS: Model(args.model), QUICK: Model(args.model, quick=True)}
     charts = {name: [model.predict(r.image).teeth for r in labels.records] for name, model in models.items()}
-    charts["YOLO11n-seg"] = [yolo_teeth(peer(record.image)) for record in labels.records]
+    charts["YOLO11n-seg"] = [yolo_teeth(*peer(record.image)) for record in labels.records]
     figures = {
         name: {k: v[0] for k, v in teeth_figures(labels, teeth).items()} for name, teeth in charts.items()
     }
