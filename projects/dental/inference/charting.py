@@ -132,8 +132,10 @@ def read_detections(detections: Detections, spec: Spec, picture: Radiograph) -> 
             f"{len(unplaced)} possible {'teeth' if unplaced[1:] else 'tooth'} could not be charted."
         )
     if reason := reason_to_decline(picture, detections, spec, teeth, len(unplaced)):
-        chart = replace(chart, out_of_scope=reason, not_found=[], restorations_assessed=[])
-        chart.not_assessed = sorted(chart.not_assessed + unseen_numbers(teeth, spec)[0])
+        unjudged = sorted(chart.not_assessed + chart.not_found)
+        chart = replace(
+            chart, out_of_scope=reason, not_found=[], not_assessed=unjudged, restorations_assessed=[]
+        )
         for found in chart.findings:
             found.review.append("The radiograph is outside the model's scope.")
     return Reading(chart, runners_up)

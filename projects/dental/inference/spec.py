@@ -35,10 +35,6 @@ class Spec:
     def num_teeth(self) -> int:
         return sum(map(is_tooth, self.classes))
 
-    @property
-    def channels(self) -> int:
-        return 2 if self.enhancement else 1
-
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 

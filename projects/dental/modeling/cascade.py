@@ -10,9 +10,9 @@ from detectron2.structures import Boxes, ImageList, Instances
 from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import nms
 
 from dental.modeling.pooling import grown, pool
+from dental.modeling.proposals import nms_by_group
 from dental.modeling.rcnn_heads import MaskRCNNHeads, select_objects
 from dental.modeling.tooth_heads import ToothHeads
 
@@ -114,6 +114,5 @@ class ToothCascade(ToothHeads):
 
     def distinct(self, found: Instances) -> Instances:
         """Drop the proposals that have moved onto a better one of their group."""
-        boxes = found.proposal_boxes.tensor
-        apart = boxes + found.groups[:, None] * (boxes.max() - boxes.min() + 1)
-        return found[nms(apart, found.objectness_logits.sigmoid(), self.nms_threshold)]
+        boxes, scores = found.proposal_boxes.tensor, found.objectness_logits.sigmoid()
+        return found[nms_by_group(boxes, scores, found.groups, self.nms_threshold)]

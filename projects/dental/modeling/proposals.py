@@ -13,6 +13,11 @@ def paired_iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / ((a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - shared)
 
 
+def nms_by_group(boxes: Tensor, scores: Tensor, groups: Tensor, threshold: float) -> Tensor:
+    """NMS within each group, in a form that exports: the groups are moved apart."""
+    return nms(boxes + groups[:, None] * (boxes.max() - boxes.min() + 1), scores, threshold)
+
+
 class CentreProposals(nn.Module):
     """Each cell near an object's centre predicts its box, and how well that box fits.
 

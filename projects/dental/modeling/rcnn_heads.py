@@ -10,8 +10,8 @@ from detectron2.modeling import StandardROIHeads
 from detectron2.modeling.proposal_generator import RPN
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor
-from torchvision.ops import nms
 
+from dental.modeling.proposals import nms_by_group
 from dental.modeling.tooth_heads import worth_keeping
 
 
@@ -27,8 +27,7 @@ def select_objects(
     keep = worth_keeping(presence, predictor.test_score_thresh)
     boxes, scores, presence = boxes[keep].float(), scores[keep], presence[keep]
     group = (scores.argmax(1) - num_teeth + 1).clamp(min=0)
-    apart = boxes + group[:, None] * (boxes.max() - boxes.min() + 1)
-    keep = nms(apart, presence, predictor.test_nms_thresh)[: predictor.test_topk_per_image]
+    keep = nms_by_group(boxes, presence, group, predictor.test_nms_thresh)[: predictor.test_topk_per_image]
     # Every object reads the one class-agnostic mask.
     return Instances(
         found.image_size,
