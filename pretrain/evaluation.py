@@ -10,7 +10,9 @@ from detectron2.utils import comm
 from torch.utils.data import DataLoader
 
 from dental.data.loader import picture_loader
+from dental.data.mapper import input_size
 from dental.data.sampler import spread
+from dental.imaging.view import working_size
 
 from .sources import Pictures
 
@@ -19,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def build_test_loader(pictures: Pictures, size: Sequence[int]) -> DataLoader:
-    return picture_loader([spread(pictures.validation(), MOST_SCORED)], size)
+    return picture_loader([spread(pictures.validation(), MOST_SCORED)], working_size(input_size(size)))
 
 
 class ReconstructionEvaluator(DatasetEvaluator):

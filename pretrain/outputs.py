@@ -16,6 +16,7 @@ from dental.data.mapper import EvaluationMapper
 from dental.data.sampler import spread
 from dental.evaluation.plots import save_figure
 from dental.files import write_bytes
+from dental.imaging.view import working_size
 
 from .masked import PIXEL_MEAN, PIXEL_STD, MaskedModel, Reconstruction
 from .sources import Pictures
@@ -68,7 +69,9 @@ class Outputs:
             return
         write_backbone(model, folder / "backbone.pth")
         records = spread(self.pictures.validation() or self.pictures.training(), MOST_DRAWN)
-        outputs = model([EvaluationMapper(model.size)(picture_dict(record)) for record in records])
+        outputs = model(
+            [EvaluationMapper(working_size(model.size))(picture_dict(record)) for record in records]
+        )
         write_figure(
             [panels(x["image"], x["reconstruction"]) for x in outputs], folder / "reconstructions.png"
         )

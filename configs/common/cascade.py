@@ -24,6 +24,7 @@ model = L(ToothRCNN)(
     **mask_rcnn_parts(channels="${model.backbone.out_channels}"),
     spec="${data.spec}",
     thing_classes="${data.thing_classes}",
+    pretrained="${train.pretrained}",
     pixel_mean=[0.45],
     pixel_std=[0.23],
 )

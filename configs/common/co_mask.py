@@ -32,6 +32,7 @@ model = L(CoMaskRCNN)(
     **mask_rcnn_parts("${model.backbone.stream.out_channels}"),
     spec="${data.spec}",
     thing_classes="${data.thing_classes}",
+    pretrained="${train.pretrained}",
     pixel_mean=[0.45],  # For the radiograph and its enhancement alike.
     pixel_std=[0.23],
 )

@@ -15,6 +15,7 @@ data = dict(
     notation=None,  # fdi or universal, where the labels could be either.
     rename={},  # Such as {Filling: direct restoration, Implant: null}; null drops a class.
     unlabelled=None,  # Whether an object without a label is absent or unknown; by default, judged by the set.
+    by_tooth=[],  # Outlined findings to read from a close crop of each tooth, instead of detecting them.
     out_of_scope="",  # A folder, or a glob, of unlabelled pictures that the model should learn to decline.
     out_of_scope_period=12,  # One of them is shown for about this many labelled ones.
     modality="panoramic",
@@ -47,6 +48,9 @@ data = dict(
         init_checkpoint="${train.init_checkpoint}",
         keep_classes="${train.keep_classes}",
         keep_declining="${train.keep_declining}",
+        by_tooth="${data.by_tooth}",
+        findings_from="${train.findings_from}",
+        freeze_detector="${train.freeze_detector}",
         checkpoint=None,  # A trained model, to take the classes from instead.
     ),
     num_classes=L(count_classes)(spec="${data.spec}"),

@@ -6,13 +6,19 @@ from dental.data.catalog import training_sets
 from dental.data.checks import check_labels
 from dental.data.loader import build_test_loader, build_train_loader
 from dental.data.mapper import TrainingMapper
+from dental.data.tooth_crops import ToothCrops
 from dental.evaluation.evaluator import build_evaluator
 
 dataloader = dict(
     train=L(build_train_loader)(
         sets=L(training_sets)(sources="${data.sources.train}", spec="${data.spec}"),
         mapper=L(TrainingMapper)(
-            size="${data.size}", augmentations="${data.augmentations}", spec="${data.spec}"
+            size="${data.size}",
+            augmentations="${data.augmentations}",
+            spec="${data.spec}",
+            tooth_crops=L(ToothCrops)(count=6),
+            cache_mb=400,
+            crops_only="${train.freeze_detector}",
         ),
         total_batch_size="${data.batch_size}",
         seed="${train.seed}",
@@ -28,5 +34,6 @@ dataloader = dict(
         val="${data.sources.val}",
         spec="${data.spec}",
         out_of_scope="${data.out_of_scope}",
+        crops_only="${train.freeze_detector}",
     ),
 )

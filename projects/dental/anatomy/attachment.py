@@ -7,7 +7,7 @@ import numpy as np
 
 from dental.anatomy.chart import Finding
 from dental.anatomy.classes import Site, describe
-from dental.anatomy.notation import LOWER, LOWER_PRIMARY, UPPER
+from dental.anatomy.notation import LOWER, UPPER
 from dental.imaging.masks import Patch
 
 
@@ -74,10 +74,10 @@ def attach(found: Finding, teeth: Sequence[Finding]) -> list[str]:
     return [teeth[index].name for index in teeth_under(found.mask, [tooth.mask for tooth in teeth])]
 
 
-def part_of(tooth: Finding, site: Site | None) -> Patch:
-    """The crown or the root of a numbered tooth, roughly, or else all of it."""
+def part_of(tooth: Finding, site: Site | None, upper: bool) -> Patch:
+    """The crown or the root of a tooth, roughly, or else all of it."""
     rows = np.linspace(0, 1, len(tooth.mask.pixels))[:, None]
-    crown = rows <= 0.4 if tooth.name in LOWER + LOWER_PRIMARY else rows >= 0.6
+    crown = rows >= 0.6 if upper else rows <= 0.4
     wanted = crown if site is Site.CROWN else ~crown if site is Site.ROOT else True
     part = Patch.tight(tooth.mask.pixels & wanted, tooth.mask.x, tooth.mask.y)
     return part if part.area else tooth.mask

@@ -20,6 +20,15 @@ class Finding:
 
 
 @dataclass
+class Doubt:
+    """Something for a person to check that is not on the chart, or that concerns the whole picture."""
+
+    text: str
+    box: tuple[float, float, float, float]  # Where to look.
+    left_out: Finding | None = None  # What the chart would gain if the person agreed.
+
+
+@dataclass
 class Chart:
     """What a model saw, and what it could not judge. Numbers are FDI.
 
@@ -34,7 +43,13 @@ class Chart:
     not_assessed: list[str]  # Outside the field, unknown to the model, or the picture is out of scope.
     restorations_assessed: list[str]  # The classes that were looked for; all other kinds were not.
     out_of_scope: str | None = None  # Why the model should not be trusted on this picture.
-    review: list[str] = field(default_factory=list)  # Doubts that belong to no single finding.
+    doubts: list[Doubt] = field(default_factory=list)  # Those that belong to no charted finding.
+    turned: int = 0  # Degrees anticlockwise by which the file shows the jaws turned: 0, 90, 180 or 270.
+    negative: bool = False  # The file shows metal dark.
+
+    @property
+    def review(self) -> list[str]:
+        return [doubt.text for doubt in self.doubts]
 
     @property
     def findings(self) -> list[Finding]:

@@ -18,7 +18,6 @@ FAINT = 0.02  # Below this probability a reading is not even a runner-up.
 class Candidate:
     likeliest: str
     scores: np.ndarray  # For every class of the model.
-    findings: np.ndarray  # For each finding by tooth.
     box: tuple[float, float, float, float]
     mask: Patch
     crispness: float
@@ -44,9 +43,10 @@ def candidates(detections: Detections, spec: Spec, size: Size) -> list[Candidate
     for n in np.flatnonzero(detections.scores.sum(1) >= FAINT).tolist():
         if (mask := detections.patch(n, size)).pixels.size:
             x0, y0, x1, y1 = np.clip(detections.boxes[n], 0, size * 2).tolist()
-            scores, findings = detections.scores[n], detections.findings[n]
             box = x0, y0, x1, y1
-            found.append(Candidate(names[n], scores, findings, box, mask, float(crispness[n]), not boxed[n]))
+            found.append(
+                Candidate(names[n], detections.scores[n], box, mask, float(crispness[n]), not boxed[n])
+            )
     return found
 
 

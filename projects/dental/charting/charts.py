@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dental.anatomy.attachment import attach, part_of
+from dental.anatomy.attachment import attach
 from dental.anatomy.chart import Chart, Finding
-from dental.anatomy.classes import describe, fits, is_tooth
+from dental.anatomy.classes import describe, is_tooth
 from dental.anatomy.notation import NUMBERS, PERMANENT, ROWS, TOOTH
 from dental.anatomy.numbering import Numbered, number_teeth
 from dental.charting.candidates import FAINT, SAME_OBJECT, Candidate, candidates, without_repeats
 from dental.charting.detections import Detections, Runner, detect_in_window, with_second_look
+from dental.charting.findings import add_findings_by_tooth
 from dental.charting.scope import reason_to_decline
 from dental.charting.spec import Spec
 from dental.imaging.read import Radiograph
@@ -85,19 +86,6 @@ def unnumbered_objects(found: list[Candidate], spec: Spec) -> tuple[list[Finding
     return charted, runners_up
 
 
-def add_findings_by_tooth(findings: list[Finding], tooth: Finding, chances: np.ndarray, spec: Spec) -> None:
-    """Each takes an outline that was detected on the tooth, or else marks its crown or root."""
-    for chance, name in sorted(zip(chances.tolist(), spec.by_tooth, strict=True), reverse=True):
-        there = [found for found in findings if tooth.name in found.teeth]
-        if chance < spec.threshold or any(found.name == name for found in there):
-            continue
-        if vague := [found for found in there if fits(name, found.name) and len(found.teeth) == 1]:
-            vague[0].name = name
-        else:
-            part = part_of(tooth, describe(name).site)
-            findings.append(Finding(name, chance, part.box, part, teeth=[tooth.name], outlined=False))
-
-
 def unseen_numbers(teeth: Sequence[Finding], spec: Spec) -> tuple[list[str], list[str]]:
     """The numbers that were not found, and those that could not be judged."""
     found = {tooth.name for tooth in teeth}
@@ -111,7 +99,10 @@ def unseen_numbers(teeth: Sequence[Finding], spec: Spec) -> tuple[list[str], lis
     return sorted(judged - found), sorted(listed - judged - found)
 
 
-def chart_detections(detections: Detections, spec: Spec, picture: Radiograph) -> Prediction:
+def chart_detections(
+    detections: Detections, spec: Spec, picture: Radiograph, run_crops: Runner | None = None
+) -> Prediction:
+    """Without `run_crops`, which runs the finding head, the findings by tooth are left out."""
     size = picture.width, picture.height
     found = candidates(detections, spec, size)
     arch = numbered_teeth(found, spec)
@@ -123,16 +114,13 @@ def chart_detections(detections: Detections, spec: Spec, picture: Radiograph) ->
             findings.append(replace(other, teeth=attach(other, numbered)))
         elif not any(other.mask.overlap(tooth.mask) > SAME_OBJECT * other.mask.area for tooth in numbered):
             teeth.append(other)
-    for tooth, candidate in arch.numbered:
-        add_findings_by_tooth(findings, tooth, candidate.findings, spec)
+    doubts = add_findings_by_tooth(findings, teeth, run_crops, spec, picture) if run_crops else []
     findings.sort(key=lambda finding: (finding.name, finding.teeth))
     assessed = [name for name in spec.all_classes[spec.num_teeth :] if name not in spec.weak]
-    chart = Chart(*size, teeth, findings, *unseen_numbers(teeth, spec), assessed)
+    chart = Chart(*size, teeth, findings, *unseen_numbers(teeth, spec), assessed, doubts=doubts)
     for finding in chart.findings:
         if finding.name in spec.weak:
             finding.review.append("The model is unreliable for this class.")
-    if count := arch.unplaced:
-        chart.review.append(f"{count} possible {'teeth' if count > 1 else 'tooth'} could not be charted.")
     if reason := reason_to_decline(picture, detections, spec, teeth, arch.unplaced):
         unjudged = sorted(chart.not_assessed + chart.not_found)
         chart = replace(
@@ -143,7 +131,7 @@ def chart_detections(detections: Detections, spec: Spec, picture: Radiograph) ->
     return Prediction(chart, arch.runners_up + runners_up)
 
 
-def predict_chart(run: Runner, spec: Spec, picture: Radiograph) -> Chart:
+def predict_chart(run: Runner, spec: Spec, picture: Radiograph, run_crops: Runner | None = None) -> Chart:
     """The whole path from pixels to a chart, on any runtime."""
     detections = with_second_look(detect_in_window(run, spec, picture), run, spec, picture)
-    return chart_detections(detections, spec, picture).chart
+    return chart_detections(detections, spec, picture, run_crops).chart

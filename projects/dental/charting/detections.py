@@ -11,10 +11,9 @@ from dental.charting.spec import Spec
 from dental.imaging.boxes import best_pairs, box_iou
 from dental.imaging.masks import Patch
 from dental.imaging.read import Radiograph
-from dental.imaging.view import Size, dentition_window, to_channels, to_view
+from dental.imaging.view import Size, dentition_window, to_channels
 
-# The last is there only for a model with findings by tooth.
-OUTPUTS = ("boxes", "scores", "masks", "frames", "decline", "findings")
+OUTPUTS = ("boxes", "scores", "masks", "frames", "decline")
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]  # From a (1, C, H, W) picture to OUTPUTS.
 FIRST_LOOK_WEIGHT = 0.4
 
@@ -25,7 +24,6 @@ class Detections:
     scores: np.ndarray  # (N, classes). A row sums to the probability that the object is there at all.
     masks: np.ndarray  # (N, rows, columns) probabilities
     frames: np.ndarray  # (N, 4): the box that each mask fills
-    findings: np.ndarray  # (N, findings by tooth): the probability that a tooth carries each
     decline: float = 0.0  # The probability that the picture is outside the model's scope.
 
     def mask_in(self, index: int, frame: Sequence[float], size: Size) -> np.ndarray:
@@ -61,21 +59,16 @@ def detect_in_window(
     run: Runner, spec: Spec, picture: Radiograph, window: np.ndarray | None = None, mirrored: bool = False
 ) -> Detections:
     """Run the network once, on a window of the radiograph or on all of it."""
-    window = picture.field if window is None else window
-    reduction = np.tile(np.divide(picture.pixels.shape[::-1], (picture.width, picture.height)), 2)
-    x0, y0, x1, y1 = corners = np.rint(window * reduction).astype(int)
-    view = to_view(picture.pixels[y0:y1, x0:x1], spec.size)
-    boxes, scores, masks, frames, decline, *rest = run(
+    view, shown = picture.view(picture.frame if window is None else window, spec.size)
+    boxes, scores, masks, frames, decline = run(
         to_channels(cv2.flip(view, 1) if mirrored else view, spec.enhancement)[None]
     )
-    findings = rest[0] if spec.by_tooth else scores[:, :0]
     if mirrored:
         boxes, frames = (b[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (spec.size[0], 0) * 2 for b in (boxes, frames))
-        scores, findings = scores[:, _twins(spec.classes)], findings[:, _twins(spec.by_tooth)]
-        masks = masks[:, :, ::-1]
-    scale = np.tile((corners[2:] - corners[:2]) / spec.size, 2)
-    boxes, frames = ((b * scale + (x0, y0) * 2) / reduction for b in (boxes, frames))
-    return Detections(boxes, scores, np.ascontiguousarray(masks), frames, findings, float(decline[0]))
+        scores, masks = scores[:, _twins(spec.classes)], masks[:, :, ::-1]
+    scale, corner = np.tile((shown[2:] - shown[:2]) / spec.size, 2), np.tile(shown[:2], 2)
+    boxes, frames = boxes * scale + corner, frames * scale + corner
+    return Detections(boxes, scores, np.ascontiguousarray(masks), frames, float(decline[0]))
 
 
 def _twins(classes: Sequence[str]) -> list[int]:
@@ -89,7 +82,7 @@ def merge_detections(first: Detections, second: Detections, num_teeth: int) -> D
     overlap = box_iou(first.boxes, second.boxes)
     merit = overlap * (overlap > 0.45) * (is_tooth[0][:, None] == is_tooth[1])
     merit *= np.sqrt(first.scores.sum(1)[:, None] * second.scores.sum(1))
-    boxes, masks, findings = second.boxes.copy(), second.masks.copy(), second.findings.copy()
+    boxes, masks = second.boxes.copy(), second.masks.copy()
     scores, alone = second.scores * (1 - share), np.ones(len(first.boxes), bool)
     for a, b in best_pairs(merit):
         alone[a] = False
@@ -97,13 +90,11 @@ def merge_detections(first: Detections, second: Detections, num_teeth: int) -> D
         weight = share * first.scores[a].sum() / scores[b].sum()
         boxes[b] += weight * (first.boxes[a] - boxes[b])
         masks[b] += weight * (first.mask_in(a, second.frames[b], masks.shape[:0:-1]) - masks[b])
-        findings[b] += weight * (first.findings[a] - findings[b])
     return Detections(
         np.concatenate([boxes, first.boxes[alone]]),
         np.concatenate([scores, share * first.scores[alone]]),
         np.concatenate([masks, first.masks[alone]]),
         np.concatenate([second.frames, first.frames[alone]]),
-        np.concatenate([findings, first.findings[alone]]),
         share * first.decline + (1 - share) * second.decline,
     )
 
@@ -113,7 +104,7 @@ def with_second_look(first: Detections, run: Runner, spec: Spec, picture: Radiog
     teeth = first.boxes[first.scores[:, : spec.num_teeth].sum(1) > 0.3]
     if not (spec.second_look and len(teeth)):
         return first
-    x0, y0, x1, y1 = picture.field
+    x0, y0, x1, y1 = picture.frame
     window = dentition_window(teeth - (x0, y0) * 2, (x1 - x0, y1 - y0)) + (x0, y0) * 2
     second = detect_in_window(run, spec, picture, window, mirrored=True)
     return merge_detections(first, second, spec.num_teeth)

@@ -28,7 +28,7 @@ def reason_to_decline(
     if len(teeth) < FEWEST_TEETH:
         found = "Almost no teeth were found" if teeth else "No teeth were found"
         return f"{found}: the jaws are toothless, or this is not a {spec.modality} radiograph."
-    area = np.median(box_area([tooth.box for tooth in teeth])) / box_area(picture.field)
+    area = np.median(box_area([tooth.box for tooth in teeth])) / box_area(picture.frame)
     if spec.tooth_area and not 1 / SIZE_RATIO < area / spec.tooth_area < SIZE_RATIO:
         return f"The teeth are not of the size they have in a {spec.modality} radiograph."
     if detections.decline > spec.decline_above:

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from dental.anatomy.classes import is_tooth
+from dental.charting.tooth_crops import DETAIL_SIZE
 from dental.errors import DentalError
 from dental.files import check_version
+from dental.imaging.view import Size, working_size
 
 FORMAT_VERSION = 2
 MODALITIES = ("panoramic", "bitewing")
 METADATA_KEY = "dental"  # Where an ONNX file holds the spec, as JSON.
+FINDINGS_KEY = "dental_findings"  # And the finding head: an ONNX model of its own, in Base64.
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "panoramic.onnx"
 
 
@@ -27,8 +30,8 @@ class Spec:
     decline_above: float = 0.5  # For a model that was taught to decline some pictures.
     tooth_area: float | None = None  # The median tooth box in training, as a share of its picture.
     declines: bool = False  # It has a head that tells pictures outside its scope.
-    by_tooth: tuple[str, ...] = ()  # Findings that it gives for each tooth, without detecting them.
-    boxed: tuple[str, ...] = ()  # Classes that it learned from boxes alone, so that it has no outline.
+    by_tooth: tuple[str, ...] = ()  # Findings that it reads from a crop of each tooth.
+    boxed: tuple[str, ...] = ()  # Classes that it learned without outlines, and so cannot draw.
     inherited: tuple[str, ...] = ()  # Those that fine-tuning keeps from the model that it starts from.
     weak: tuple[str, ...] = ()  # Those that it finds too seldom for their absence to mean anything.
 
@@ -44,6 +47,13 @@ class Spec:
     def all_classes(self) -> tuple[str, ...]:
         """Every name that a chart may hold."""
         return tuple(dict.fromkeys(self.classes + self.by_tooth))
+
+    @property
+    def reading_size(self) -> Size:
+        """The least resolution at which to decode a radiograph."""
+        width, height = working_size(self.size)
+        least = [side * 5 // 6 * bool(self.by_tooth) for side in DETAIL_SIZE]
+        return max(width, least[0]), max(height, least[1])
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -31,6 +31,7 @@ class CheckedData:
     notes: list[str]  # For the log.
     warnings: list[str]
     pictures: Sequence[str] = ()  # One from each folder, which the warnings may name and the log must not.
+    labels_by_tooth: bool = False  # Some source labels a finding that the model reads by tooth.
 
 
 @lru_cache(maxsize=2**16)
@@ -82,11 +83,12 @@ def describe_set(loaded: LabelledSet) -> str:
     return "; ".join(parts)
 
 
-def check_source(loaded: LabelledSet, spec: Spec) -> None:
+def check_source(loaded: LabelledSet, spec: Spec, crops_only: bool) -> None:
     name = loaded.dataset.source
     if not len(loaded):
         raise DentalError(f"{name}: holds no labelled object to learn from.")
-    if new := [known for known in loaded.dataset.classes if known not in spec.classes]:
+    learned = (known for known in loaded.dataset.classes if not (crops_only and is_tooth(known)))
+    if new := [known for known in learned if known not in spec.all_classes]:
         raise DentalError(
             f"{name}: the labels have changed since this run was started, and now hold {some(new)}. "
             "Put them back, or start a new run from its checkpoint with train.init_checkpoint."
@@ -98,13 +100,17 @@ def check_source(loaded: LabelledSet, spec: Spec) -> None:
 
 
 def check_labels(
-    train: Sequence[Source], val: Sequence[Source], spec: Spec, out_of_scope: str = ""
+    train: Sequence[Source],
+    val: Sequence[Source],
+    spec: Spec,
+    out_of_scope: str = "",
+    crops_only: bool = False,
 ) -> CheckedData:
     """Raises DentalError for what would spoil the model or its figures."""
     training, validation = training_sets(train, spec), load_sets(val, spec.all_classes)
     warnings = check_before_training(*([s.dataset for s in sets] for sets in (training, validation)))
     for loaded in training:
-        check_source(loaded, spec)
+        check_source(loaded, spec, crops_only)
     if training and not spec.inherited and not any(r.complete for s in training for r in s.usable):
         raise DentalError(
             "no training radiograph is known to be fully labelled, so nothing shows the model what is not a "
@@ -125,4 +131,5 @@ def check_labels(
                 r.image.parent: str(r.image) for s in (*training, *validation) for r in s.dataset.records
             }.values()
         ),
+        any(name in spec.by_tooth for s in training for name in (*s.dataset.classes, *s.dataset.by_tooth)),
     )

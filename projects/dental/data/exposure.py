@@ -41,6 +41,24 @@ class Exposure:
         return replace(sample, image=stretch(image ** float(np.exp(rng.uniform(-self.gamma, self.gamma)))))
 
 
+def equalised(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A uint8 picture after adaptive histogram equalisation, from mild to harsh."""
+    tiles = int(rng.integers(4, 13))
+    return cv2.createCLAHE(float(np.exp(rng.uniform(0.5, 2.8))), (tiles, tiles)).apply(picture)
+
+
+@dataclass
+class Equalise:
+    """The contrast filter that viewers apply before a picture is exported."""
+
+    probability: float = 0.12
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if rng.random() >= self.probability:
+            return sample
+        return replace(sample, image=stretch(equalised(np.rint(255 * sample.image).astype(np.uint8), rng)))
+
+
 @dataclass
 class Noise:
     """Gaussian noise with a deviation of up to `most`, on half of the pictures."""

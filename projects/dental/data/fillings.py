@@ -1,4 +1,4 @@
-"""Painting restorations onto sound teeth, down to the faint ones that radiopacity alone cannot label."""
+"""Painting fillings and crowns onto sound teeth, for sets that have too few."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from dental.data.sample import Sample, Shape, trimmed
 
 def paintable(tooth: Shape) -> bool:
     """Third molars are left alone, as many are unerupted or lie on their side."""
-    if tooth.has or tooth.unsure:
+    if tooth.carries:
         return False
     return tooth.outlined and not tooth.ignored and tooth.name in PERMANENT and tooth.name[1] != "8"
 

@@ -44,8 +44,6 @@ class Mirror:
                 shape,
                 name=mirror(shape.name),
                 mask=Patch(width - shape.mask.box[2], shape.mask.y, cv2.flip(shape.mask.pixels, 1)),
-                has=frozenset(map(mirror, shape.has)),
-                unsure=frozenset(map(mirror, shape.unsure)),
             )
             for shape in sample.shapes
         ]

@@ -130,4 +130,4 @@ def picture_loader(sets: Sequence[Sequence[Record]], size: Sequence[int]) -> Dat
 
 def build_test_loader(sources: Sequence[Source], spec: Spec) -> DataLoader:
     sets = load_sets(sources, spec.all_classes)
-    return picture_loader([loaded.dataset.records for loaded in sets], spec.size)
+    return picture_loader([loaded.dataset.records for loaded in sets], spec.reading_size)

@@ -1,8 +1,8 @@
 """From a dataset dict to what a model takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -14,10 +14,11 @@ from dental.data.dicts import DatasetDict, to_record
 from dental.data.geometry import Reframe
 from dental.data.sample import Sample, load_sample
 from dental.data.targets import to_instances
+from dental.data.tooth_crops import LabelledTeeth, ToothCrops, load_teeth
 from dental.errors import DentalError
-from dental.imaging.view import Size, to_channels, working_size
+from dental.imaging.view import Size, to_channels
 
-CACHE_BYTES = 400 * 2**20  # Of decoded radiographs, in each loading process.
+Loaded = TypeVar("Loaded", Sample, LabelledTeeth)
 
 
 def input_size(size: Sequence[int]) -> Size:
@@ -31,25 +32,46 @@ class TrainingMapper:
     """Augments a radiograph to the network's size. Without a `spec`, as in pre-training, it drops labels.
 
     The result has `image`, (channels, rows, columns) in 0..255; `prepared`, which tells the model that the
-    image and the class ids are its own already; `instances`; and `ignored`, the regions to ignore.
+    image and the class ids are its own already; `instances`; and `ignored`, the regions to ignore. Where the
+    labels give findings that the model reads by tooth, it also has `tooth_crops`.
+
+    Args:
+        cache_mb: how much of the decoded radiographs each loading process keeps.
+        crops_only: leave out all but `tooth_crops`, for a frozen detector.
     """
 
     def __init__(
-        self, size: Sequence[int], augmentations: Mapping[str, Any], spec: Spec | None = None
+        self,
+        size: Sequence[int],
+        augmentations: Mapping[str, Any],
+        spec: Spec | None = None,
+        tooth_crops: ToothCrops | None = None,
+        cache_mb: int = 400,
+        crops_only: bool = False,
     ) -> None:
         self.size, self.spec = input_size(size), spec
         self.augmentations = [instantiate(step) for step in augmentations.values() if step]
-        self._cache: dict[Any, Sample] = {}
-        self._cached_bytes = 0
+        self.tooth_crops, self.crops_only = tooth_crops or ToothCrops(), crops_only
+        self._cache: dict[Any, Any] = {}
+        self._room = cache_mb * 2**20
 
-    def load(self, entry: DatasetDict, key: Any) -> Sample:
-        if key in self._cache:
-            return self._cache[key]
-        sample = load_sample(to_record(entry), self.size)
-        if key is not None and self._cached_bytes < CACHE_BYTES:
-            self._cache[key] = sample
-            self._cached_bytes += sample.image.nbytes + sum(s.mask.pixels.nbytes for s in sample.shapes)
-        return sample
+    def _cached(self, part: str, key: Any, load: Callable[[], Loaded]) -> Loaded:
+        if (part, key) in self._cache:
+            return self._cache[part, key]
+        loaded = load()
+        if key is not None and self._room > 0:
+            self._cache[part, key] = loaded
+            self._room -= loaded.nbytes
+        return loaded
+
+    def crops(self, entry: DatasetDict, rng: np.random.Generator, key: Any) -> dict[str, Any]:
+        kinds = self.spec.by_tooth if self.spec and "annotations" in entry else ()
+        named = (a["category_name"] for a in entry.get("annotations", ()))
+        if not kinds or set(kinds).isdisjoint([*entry["by_tooth"], *entry["labelled_classes"], *named]):
+            return {}
+        how = kinds, entry["by_tooth"], entry["labelled_classes"]
+        teeth = self._cached("teeth", key, lambda: load_teeth(to_record(entry), *how))
+        return {"tooth_crops": crops} if (crops := self.tooth_crops(teeth, kinds, rng)) else {}
 
     def augment(self, sample: Sample, rng: np.random.Generator) -> Sample:
         for step in self.augmentations:
@@ -60,25 +82,29 @@ class TrainingMapper:
         self, entry: DatasetDict, rng: np.random.Generator | None = None, key: Any = None
     ) -> dict[str, Any]:
         """`key` names the entry, so that it is decoded only once."""
-        sample = self.augment(self.load(entry, key), rng or np.random.default_rng())
-        channels = to_channels(sample.image, self.spec.enhancement if self.spec else None)
+        rng = rng or np.random.default_rng()
         result = {name: value for name, value in entry.items() if name != "annotations"}
-        result.update(image=torch.from_numpy(channels * 255), prepared=True)
-        if self.spec and "annotations" in entry:
-            for name, ignored in (("instances", False), ("ignored", True)):
-                part = replace(sample, shapes=[shape for shape in sample.shapes if shape.ignored == ignored])
-                result[name] = to_instances(part, self.spec, entry["by_tooth"])
-        return result
+        if not self.crops_only:
+            sample = self._cached("sample", key, lambda: load_sample(to_record(entry), self.size))
+            sample = self.augment(sample, rng)
+            channels = to_channels(sample.image, self.spec.enhancement if self.spec else None)
+            result.update(image=torch.from_numpy(channels * 255), prepared=True)
+            if self.spec and "annotations" in entry:
+                for name, ignored in (("instances", False), ("ignored", True)):
+                    shapes = [shape for shape in sample.shapes if shape.ignored == ignored]
+                    result[name] = to_instances(replace(sample, shapes=shapes), self.spec)
+        return result | self.crops(entry, rng, key)
 
 
 class EvaluationMapper:
     """Reads a radiograph as `dental predict` does. The model resizes it."""
 
     def __init__(self, size: Sequence[int]) -> None:
-        self.size = input_size(size)
+        """`size` is the least to decode."""
+        self.size = size[0], size[1]
 
     def __call__(self, entry: DatasetDict) -> dict[str, Any]:
-        picture = to_record(entry).read(working_size(self.size))
+        picture = to_record(entry).read(self.size)
         pixels = picture.pixels
         if pixels.dtype != np.uint8:
             pixels = cv2.normalize(pixels, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_32F)

@@ -18,8 +18,7 @@ class Shape:
     mask: Patch  # Coverage in 0..1.
     ignored: bool = False  # Neither an object to find nor background.
     outlined: bool = True  # False where only a box was labelled, so that the mask only fills it.
-    has: frozenset[str] = frozenset()  # For a tooth that is labelled by what it carries.
-    unsure: frozenset[str] = frozenset()
+    carries: bool = False  # A tooth that is labelled as having, or perhaps having, some finding.
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,10 @@ class Sample:
     @property
     def size(self) -> Size:
         return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def nbytes(self) -> int:
+        return self.image.nbytes + sum(shape.mask.pixels.nbytes for shape in self.shapes)
 
     @property
     def teeth(self) -> list[Shape]:
@@ -77,7 +80,7 @@ def load_sample(record: Record, size: Size) -> Sample:
     """Read a record at the resolution that a network of this input size can use."""
     limit, frame = working_size(size), (record.width, record.height)
     shapes = (
-        Shape(a.name, Patch.from_rle(record.rle(a)), a.ignored, a.outlined, a.has, a.unsure)
+        Shape(a.name, Patch.from_rle(record.rle(a)), a.ignored, a.outlined, bool(a.has or a.unsure))
         for a in record.annotations
     )
     reduced = min(limit[0], frame[0]), min(limit[1], frame[1])

@@ -1,7 +1,6 @@
 """From a sample to what Detectron2's models take."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -9,7 +8,6 @@ import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
 
-from dental.anatomy.classes import is_tooth
 from dental.charting.spec import Spec
 from dental.data.sample import Sample
 from dental.imaging.masks import Patch
@@ -44,26 +42,13 @@ class PatchMasks:
         return torch.from_numpy(crops).to(boxes.device)
 
 
-def to_instances(sample: Sample, spec: Spec, by_tooth: Collection[str] = ()) -> Instances:
-    """The shapes of the model's classes: gt_boxes, gt_classes, gt_masks, gt_outlined and gt_findings.
-
-    `gt_findings` is (N, len(spec.by_tooth)): 1 or 0, or NaN where the labels do not say. They say it only of
-    teeth, and only of the classes in `by_tooth`.
-    """
+def to_instances(sample: Sample, spec: Spec) -> Instances:
+    """The shapes of the detector's classes: gt_boxes, gt_classes, gt_masks and gt_outlined."""
     shapes = [shape for shape in sample.shapes if shape.name in spec.classes]
-    findings = [
-        [
-            float(name in shape.has) if is_tooth(shape.name) and name in known else math.nan
-            for name in spec.by_tooth
-        ]
-        for shape in shapes
-        for known in [set(by_tooth) - shape.unsure]
-    ]
     return Instances(
         sample.image.shape,
         gt_boxes=Boxes(torch.tensor([shape.mask.box for shape in shapes], dtype=torch.float32)),
         gt_classes=torch.tensor([spec.classes.index(shape.name) for shape in shapes], dtype=torch.int64),
         gt_masks=PatchMasks([shape.mask for shape in shapes]),
         gt_outlined=torch.tensor([shape.outlined for shape in shapes], dtype=torch.bool),
-        gt_findings=torch.tensor(findings).reshape(len(shapes), len(spec.by_tooth)),
     )

@@ -28,7 +28,7 @@ from dental.errors import DentalError
 from dental.evaluation.plots import plot_losses
 from dental.modeling.distillation import Distillation
 from dental.modeling.fit import check_fit
-from dental.modeling.weights import load_initial, read_weights
+from dental.modeling.weights import load_finding_head, load_initial, read_weights, stored_spec
 
 logger = logging.getLogger(__name__)
 
@@ -66,11 +66,26 @@ def evaluate(cfg: DictConfig, weights: str, folder: Path) -> None:
     Validation(cfg)(model.to(choose_device(cfg.train.device)), folder)
 
 
-def keeping_what_it_knew(model: Any, cfg: DictConfig) -> nn.Module:
+def starts_from_imagenet(cfg: DictConfig) -> bool:
+    """Whether some part of a new run's model gets no weights from train.init_checkpoint."""
+    if not (source := cfg.train.init_checkpoint):
+        return True
+    known = stored_spec(source)
+    has_head = cfg.train.get("findings_from") or (known and known.by_tooth)
+    return "spec" in cfg.data and not has_head and bool(instantiate(cfg.data.spec).by_tooth)
+
+
+def keeping_what_it_knew(model: Any, cfg: DictConfig, data: CheckedData) -> nn.Module:
     """What to train: the model, or if it inherits classes, the model beside the one that it starts from."""
     if not hasattr(model, "spec"):
         return model
-    if model.spec.declines and not cfg.data.out_of_scope:
+    if model.spec.by_tooth and (cfg.train.findings_from or not data.labels_by_tooth):
+        model.freeze(model.finding_head)
+    if cfg.train.freeze_detector:
+        if not data.labels_by_tooth:
+            raise DentalError("with train.freeze_detector nothing would learn: no source labels a finding.")
+        model.freeze_detector()
+    elif model.spec.declines and not cfg.data.out_of_scope:
         logger.info(
             "The backbone is frozen, to go on declining the same pictures. "
             "With train.keep_declining=false it learns too, which helps new classes."
@@ -93,14 +108,16 @@ def train(cfg: DictConfig, data: CheckedData) -> None:
     resumed = last_checkpoint(folder)
     if len(set(comm.all_gather(resumed is None))) > 1:
         raise DentalError(f"to resume, every machine must see the same {folder}.")
-    model = build_model(cfg, pretrained=not (resumed or settings.init_checkpoint))
+    model = build_model(cfg, pretrained=not resumed and starts_from_imagenet(cfg))
     state: dict[str, Any] = load_whole(model, resumed) if resumed else {"iteration": -1}
     if settings.init_checkpoint and not resumed:
         load_initial(model, settings.init_checkpoint)
+    if settings.get("findings_from") and not resumed:
+        load_finding_head(model.finding_head, settings.findings_from)
     if (first := state["iteration"] + 1) > steps:
         raise DentalError(f"{folder} has had {first} steps, more than the {steps} now asked for.")
 
-    learner = keeping_what_it_knew(model.to(device), cfg)
+    learner = keeping_what_it_knew(model.to(device), cfg, data)
     optimizer = build_optimizer(cfg, model)
     loader = instantiate(cfg.dataloader.train)
     if isinstance(getattr(loader, "sampler", None), BatchNumbers):

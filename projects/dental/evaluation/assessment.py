@@ -49,7 +49,7 @@ def _found_and_labelled(model: ToothRCNN, labels: Dataset, wanted: Sequence[str]
     )
     results = []
     for record in truth.records:
-        chart = predict_chart(model.run, spec, record.read(working_size(spec.size)))
+        chart = predict_chart(model.run, spec, record.read(spec.reading_size), model.run_crops)
         results += truth.results(record, chart.findings, charted=True)
     charts = truth.charts(results)
     figures = {k: v[0] for k, v in finding_figures(truth, charts, np.ones((1, len(charts)))).items()}

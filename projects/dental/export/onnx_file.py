@@ -1,5 +1,6 @@
 """A trained detector as one ONNX file that carries its own description, checked against PyTorch."""
 
+import base64
 import io
 import json
 import warnings
@@ -13,8 +14,10 @@ import torch
 from detectron2.config import instantiate
 from omegaconf import DictConfig
 
+from dental.charting import findings
 from dental.charting.detections import OUTPUTS, Runner
-from dental.charting.spec import METADATA_KEY, Spec
+from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, Spec
+from dental.charting.tooth_crops import CROP_SIZE
 from dental.data.catalog import read_source
 from dental.engine.checkpoints import is_finished, last_checkpoint
 from dental.engine.config import load_config
@@ -22,7 +25,7 @@ from dental.engine.loop import trained_model
 from dental.errors import DentalError
 from dental.files import write_bytes
 from dental.imaging.read import Radiograph, read_radiograph
-from dental.imaging.view import to_channels, to_view, working_size
+from dental.imaging.view import resize, to_channels, to_view, working_size
 from dental.modeling.detector import Network
 from dental.modeling.weights import ONNX_PREFIX
 from dental.predict.model import open_session, session_runner
@@ -30,22 +33,30 @@ from dental.predict.model import open_session, session_runner
 OPSET = 20
 SAMPLES = 4
 # The largest difference in each output that still counts as the same: pixels, or probability.
-TOLERANCES = {"boxes": 0.5, "scores": 0.02, "masks": 0.05, "frames": 0.5, "decline": 0.01, "findings": 0.02}
+TOLERANCES = {"boxes": 0.5, "scores": 0.02, "masks": 0.05, "frames": 0.5, "decline": 0.01}
+CROP_TOLERANCE = 0.02
 
 
-def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
-    graph, outputs = io.BytesIO(), OUTPUTS if spec.by_tooth else OUTPUTS[:-1]
+def traced(
+    network: Network,
+    image: np.ndarray,
+    outputs: Sequence[str],
+    varying: Sequence[str],
+    weights: dict[str, Any],
+) -> onnx.ModelProto:
+    """A graph that holds all these weights by name. The tensors in `varying` have a row for each object."""
+    graph = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter(
             "ignore"
         )  # The tracer's many cautions; the comparison afterwards is the real test.
         torch.onnx.export(
-            Network(model).eval(),
+            network.eval(),
             (torch.from_numpy(image),),
             graph,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=list(outputs),
-            dynamic_axes={name: {0: "objects"} for name in outputs if name != "decline"},
+            dynamic_axes={name: {0: "objects"} for name in varying},
             opset_version=OPSET,
             do_constant_folding=False,  # ONNX Runtime folds on loading; unfolded, weights keep their names.
             dynamo=False,
@@ -53,7 +64,7 @@ def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
     exported = onnx.load_from_string(graph.getvalue())
     # Weights that only training uses, or that equal another, are added so that the file can be fine-tuned.
     taken = {tensor.name for tensor in exported.graph.initializer}
-    weights = {ONNX_PREFIX + name: tensor for name, tensor in model.state_dict().items()}
+    weights = {ONNX_PREFIX + name: tensor for name, tensor in weights.items()}
     copies = [
         node for node in exported.graph.node if node.op_type == "Identity" and node.output[0] in weights
     ]
@@ -63,7 +74,33 @@ def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
         exported.graph.initializer.append(onnx.numpy_helper.from_array(weights[name].numpy(), name))
     for node in exported.graph.node:
         node.doc_string = ""  # May hold paths of the machine that exported.
-    onnx.helper.set_model_props(exported, {METADATA_KEY: json.dumps(spec.to_dict())})
+    return exported
+
+
+def strips(image: np.ndarray, count: int = 2) -> np.ndarray:
+    """Parts of a picture, to stand in for tooth crops."""
+    return np.stack([resize(part, CROP_SIZE)[None] for part in np.array_split(image[0, 0], count, 1)])
+
+
+def check_crop_parity(expected: Runner, actual: Runner, image: np.ndarray) -> None:
+    crops = strips(image, 12)
+    gap = max(np.abs(a - b).max() for a, b in zip(expected(crops), actual(crops), strict=True))
+    if not gap <= CROP_TOLERANCE:
+        raise DentalError(
+            f"the exported finding head disagrees with PyTorch by {gap:.3g}. Nothing was written."
+        )
+
+
+def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
+    weights, metadata = model.state_dict(), {METADATA_KEY: json.dumps(spec.to_dict())}
+    if spec.by_tooth:
+        own = {name: weights.pop(name) for name in list(weights) if name.startswith("finding_head.")}
+        varying = "image", *findings.OUTPUTS
+        head = traced(Network(model, "read_teeth"), strips(image), findings.OUTPUTS, varying, own)
+        check_crop_parity(model.run_crops, session_runner(open_session(head.SerializeToString())), image)
+        metadata[FINDINGS_KEY] = base64.b64encode(head.SerializeToString()).decode()
+    exported = traced(Network(model), image, OUTPUTS, OUTPUTS[:-1], weights)
+    onnx.helper.set_model_props(exported, metadata)
     return exported.SerializeToString()
 
 

@@ -15,7 +15,7 @@ from dental.errors import DentalError
 from dental.imaging import formats, raster
 from dental.imaging.limits import Unreadable
 from dental.imaging.pseudonyms import pseudonym, pseudonym_in
-from dental.imaging.view import Size
+from dental.imaging.view import Size, to_view
 
 JUNK = frozenset({"dicomdir", "__macosx", "@eadir", "$recycle.bin", "system volume information"})
 
@@ -29,12 +29,34 @@ class Radiograph:
     height: int
     colour: bool = False  # Its hues vary like a photograph's. A tint or a few coloured marks do not count.
     orientation: int = 1  # How the file stores it, as in `Header`.
-    unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within a DICOM file's padding.
+    unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within padding and margins.
+    whole: tuple[float, float, float, float] | None = None  # For a part of a panoramic: where all would lie.
 
     @property
     def field(self) -> np.ndarray:
         """The part that a model is shown, as x0, y0, x1, y1. Padding would shrink the teeth."""
         return np.array(self.unpadded or (0, 0, self.width, self.height))
+
+    @property
+    def frame(self) -> np.ndarray:
+        """The field, or for a part of a panoramic the larger box that the whole would fill."""
+        return self.field if self.whole is None else np.array(self.whole)
+
+    def view(self, window: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
+        """A window as a network takes it, black beyond the field, and the exact box that this shows."""
+        reduction = np.tile(np.divide(self.pixels.shape[::-1], (self.width, self.height)), 2)
+        field = np.rint(self.field * reduction).reshape(2, 2)
+        wanted = np.rint(window * reduction).reshape(2, 2)
+        inner = np.stack([wanted[0].clip(field[0], field[1] - 1), wanted[1].clip(field[0] + 1, field[1])])
+        (x0, y0), (x1, y1) = inner.astype(int)
+        place = np.rint((inner - wanted[0]) / np.maximum(wanted[1] - wanted[0], 1) * size).astype(int)
+        start = place[0].clip(0, np.subtract(size, 1))
+        (left, top), (right, bottom) = start, place[1].clip(start + 1, size)
+        view = np.zeros(size[::-1], np.float32)
+        view[top:bottom, left:right] = to_view(self.pixels[y0:y1, x0:x1], (right - left, bottom - top))
+        step = (inner[1] - inner[0]) / (right - left, bottom - top)
+        corner = inner[0] - start * step
+        return view, np.concatenate([corner, corner + step * size]) / reduction
 
 
 class Header(NamedTuple):

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from dental.anatomy.classes import class_order, is_tooth, mirror
+from dental.anatomy.classes import Site, class_order, describe, is_tooth, mirror
 from dental.anatomy.notation import PRIMARY
 from dental.charting.spec import Spec
 from dental.data.catalog import LabelledSet, load_sets, thing_classes
 from dental.data.mapper import input_size
 from dental.data.sampler import spread
 from dental.data.sources import Source
-from dental.errors import DentalError
+from dental.errors import DentalError, did_you_mean
 from dental.imaging.boxes import box_area
+from dental.labels.names import standard_name
+from dental.labels.parsing import some
 from dental.modeling.weights import read_weights, spec_in, stored_spec
 
 
@@ -34,11 +36,59 @@ def _with_twins(names: set[str]) -> set[str]:
     return names.union(map(mirror, names))
 
 
-def _boxed(classes: Sequence[str], sets: Sequence[LabelledSet], start: Spec) -> tuple[str, ...]:
+def _boxed(classes: Sequence[str], sets: Sequence[LabelledSet], known: set[str]) -> tuple[str, ...]:
     drawn = {a.name for s in sets for record in s.usable for a in record.annotations if a.outlined}
-    drawn = _with_twins(drawn).union(set(start.classes) - set(start.boxed))
+    drawn = _with_twins(drawn).union(known)
     teeth_drawn = any(map(is_tooth, drawn))
     return tuple(name for name in classes if not (teeth_drawn if is_tooth(name) else name in drawn))
+
+
+def _finding_head_in(source: str) -> Spec:
+    """A spec of that model's finding head alone."""
+    spec = stored_spec(source) or spec_in(read_weights(source), source)
+    if not (spec and spec.by_tooth):
+        raise DentalError(f"train.findings_from: {source} reads no findings by tooth.")
+    return replace(spec, classes=())
+
+
+def _split_classes(
+    sets: Sequence[LabelledSet], start: Spec, asked: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The classes to detect, and those to read by tooth. Labels without teeth can only be detected."""
+    by_tooth = _with_twins({name for s in sets for name in s.dataset.by_tooth}.union(asked, start.by_tooth))
+    detected = {
+        name
+        for classes in (s.dataset.classes for s in sets)
+        for name in classes
+        if name not in by_tooth or not any(map(is_tooth, classes))
+    }
+    return class_order(_with_twins(detected).union(start.classes)), class_order(by_tooth)
+
+
+def _asked_by_tooth(names: Sequence[str], sets: Sequence[LabelledSet]) -> list[str]:
+    held = [name for s in sets for name in (*s.dataset.classes, *s.dataset.by_tooth)]
+    common = {name: known for s in sets for name, known in s.common_names.items()}
+    asked = [common.get(name, name) for name in map(standard_name, map(str, names))]
+    for name in asked:
+        if name not in held:
+            raise DentalError(f"data.by_tooth: no training source holds {name}.{did_you_mean(name, held)}")
+        if describe(name).site in (None, Site.GAP):
+            raise DentalError(f"data.by_tooth: {name} is not something that lies on a tooth.")
+    return asked
+
+
+def _check_only_findings_are_new(
+    classes: Sequence[str], kinds: Sequence[str], start: Spec, head: str
+) -> None:
+    if not start.classes:
+        raise DentalError("train.freeze_detector needs a detector in train.init_checkpoint, and its classes.")
+    if new := [name for name in classes if name not in start.classes and not is_tooth(name)]:
+        raise DentalError(
+            f"a frozen detector cannot learn {some(new)}. List what lies on a tooth in data.by_tooth, drop "
+            "the rest with the source's `labels`, or set train.freeze_detector=false."
+        )
+    if head or not kinds:
+        raise DentalError("with train.freeze_detector nothing would learn: name findings in data.by_tooth.")
 
 
 def model_spec(
@@ -52,6 +102,9 @@ def model_spec(
     init_checkpoint: str = "",
     keep_classes: bool = True,
     keep_declining: bool = True,
+    by_tooth: Sequence[str] = (),
+    findings_from: str = "",
+    freeze_detector: bool = False,
     checkpoint: str | None = None,
 ) -> Spec:
     """The model that these sources train, with what it keeps from `init_checkpoint`.
@@ -74,20 +127,27 @@ def model_spec(
     labelled = _with_twins({name for loaded in sets for name in loaded.dataset.classes})
     if not labelled:
         raise DentalError(f"{sources[0].path}: holds no labelled object to learn from.")
-    classes = class_order(labelled.union(start.classes))
-    by_tooth = class_order(_with_twins({n for s in sets for n in s.dataset.by_tooth}).union(start.by_tooth))
+    head = _finding_head_in(findings_from) if findings_from else start
+    asked = _asked_by_tooth(by_tooth, sets)
+    classes, kinds = _split_classes(sets, replace(start, by_tooth=head.by_tooth), asked)
+    if findings_from and (more := [name for name in kinds if name not in head.by_tooth]):
+        raise DentalError(f"train.findings_from: {findings_from} does not read {some(more)}, and is frozen.")
+    if freeze_detector:
+        _check_only_findings_are_new(classes, kinds, start, findings_from)
+        classes = list(start.classes)
     # A model that learns primary teeth must not go on declining children.
     new_primary = labelled.intersection(PRIMARY).difference(known.classes)
     declines_still = keep_declining and alike.declines and not (out_of_scope or new_primary)
-    proven = set(start.all_classes) - set(start.weak)
-    unproven = (n for n in class_order(classes + by_tooth) if n not in proven)
+    proven = {name for model in (start, head) for name in model.all_classes if name not in model.weak}
+    drawn = {name for model in (start, head) for name in model.all_classes if name not in model.boxed}
+    every = class_order(classes + kinds)
     spec = replace(
         blank,
         classes=tuple(classes),
-        by_tooth=tuple(by_tooth),
-        boxed=_boxed(classes, sets, start),
+        by_tooth=tuple(kinds),
+        boxed=_boxed(every, sets, drawn),
         inherited=start.all_classes,
-        weak=tuple(name for name in unproven if name in PRIMARY or not is_tooth(name)),
+        weak=tuple(name for name in every if name not in proven and (name in PRIMARY or not is_tooth(name))),
         tooth_area=_tooth_area(sets) or start.tooth_area,
         declines=declines_still or bool(out_of_scope),
         decline_above=(alike if declines_still else blank).decline_above,

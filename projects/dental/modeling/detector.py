@@ -45,32 +45,48 @@ class ToothRCNN(GeneralizedRCNN):
     groups: Tensor
 
     def __init__(
-        self, *, spec: Spec, thing_classes: Sequence[str | None] | None = None, **parts: Any
+        self,
+        *,
+        spec: Spec,
+        thing_classes: Sequence[str | None] | None = None,
+        pretrained: bool = False,
+        **parts: Any,
     ) -> None:
-        """`thing_classes` names the class ids of Detectron2's own mapper and evaluators."""
+        """`thing_classes` names the class ids of Detectron2's own mapper and evaluators.
+
+        With `pretrained`, a finding head starts from ImageNet weights.
+        """
         super().__init__(**parts)
         self.spec, self.thing_classes = spec, list(thing_classes or spec.classes)
         shapes = self.backbone.output_shape()
         self.scope_head = ScopeHead(shapes["p4"].channels) if spec.declines else None
-        self.finding_head = FindingHead(shapes["p2"].channels, len(spec.by_tooth)) if spec.by_tooth else None
+        self.finding_head = FindingHead(len(spec.by_tooth), pretrained) if spec.by_tooth else None
         self.register_buffer("satisfies", class_fits(spec.classes), persistent=False)
         groups = (torch.arange(len(spec.classes)) >= spec.num_teeth).long()
         self.register_buffer("groups", groups, persistent=False)
         self.frozen: list[nn.Module] = []
 
+    def freeze(self, *modules: nn.Module) -> None:
+        self.frozen += [module.requires_grad_(False) for module in modules]
+        self.train(self.training)
+
+    def learns(self, module: nn.Module | None) -> bool:
+        return module is not None and module not in self.frozen
+
+    def freeze_detector(self) -> None:
+        self.freeze(*(part for part in self.children() if part is not self.finding_head))
+
     def freeze_scope(self) -> None:
         """Fix every weight that the scope head's answer depends on, so the same pictures stay declined."""
         assert self.scope_head is not None
-        training, weights = self.training, list(self.parameters())
+        training, weights = self.training, [weight for weight in self.parameters() if weight.requires_grad]
         picture = torch.zeros(1, 1 + bool(self.spec.enhancement), 64, 64, device=self.device)
         gradients = torch.autograd.grad(
             self.scope_head(self.eval().backbone(picture)), weights, allow_unused=True
         )
         read = {weight for weight, gradient in zip(weights, gradients, strict=True) if gradient is not None}
-        self.frozen = [
-            m.requires_grad_(False) for m in self.modules() if (own := set(m.parameters())) and own <= read
-        ]
         self.train(training)
+        self.freeze(*(m for m in self.modules() if (own := set(m.parameters())) and own <= read))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -96,12 +112,20 @@ class ToothRCNN(GeneralizedRCNN):
         """In training, an input marked `out_of_scope` has no labels, and is an example of what to decline."""
         if not self.training:
             return self.inference(batched_inputs)
+        losses = self.detector_losses(batched_inputs) if self.learns(self.roi_heads) else {}
+        if self.finding_head is not None and self.learns(self.finding_head):
+            losses |= self.finding_head.losses(
+                [x["tooth_crops"] for x in batched_inputs if "tooth_crops" in x]
+            )
+        return losses
+
+    def detector_losses(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         inputs = [prepared(given, self.spec, self.thing_classes) for given in batched_inputs]
         inputs.sort(key=lambda given: given.get("out_of_scope", False))
         out_of_scope = [given.get("out_of_scope", False) for given in inputs]
         images = self.normalised(torch.stack([given["image"] for given in inputs]).to(self.device) / 255)
         features, losses = self.backbone(images.tensor), {}
-        if self.scope_head is not None and not self.frozen:
+        if self.scope_head is not None and self.learns(self.scope_head):
             losses["loss_scope"] = self.scope_head.loss(features, out_of_scope)
         if (count := out_of_scope.count(False)) < len(inputs):
             images = ImageList(images.tensor[:count], images.image_sizes[:count])
@@ -110,8 +134,6 @@ class ToothRCNN(GeneralizedRCNN):
         with _event_storage():
             proposals, proposal_losses = self.proposal_generator(images, features, targets)
             losses |= proposal_losses | self.roi_heads(images, features, proposals, targets)[1]
-        if self.finding_head is not None:
-            losses["loss_findings"] = self.finding_head.loss(features, [target.objects for target in targets])
         return losses
 
     def detect(self, picture: Tensor) -> tuple[Tensor, ...]:
@@ -123,8 +145,7 @@ class ToothRCNN(GeneralizedRCNN):
         boxes = found.pred_boxes.tensor
         frames = found.mask_frames if found.has("mask_frames") else boxes.clone()
         decline = picture.new_zeros(1) if self.scope_head is None else self.scope_head(features).sigmoid()
-        findings = [] if self.finding_head is None else [self.finding_head(features, [boxes]).sigmoid()]
-        return boxes, found.class_scores, found.pred_masks[:, 0], frames, decline, *findings
+        return boxes, found.class_scores, found.pred_masks[:, 0], frames, decline
 
     @torch.no_grad()
     def run(self, picture: np.ndarray) -> list[np.ndarray]:
@@ -132,6 +153,15 @@ class ToothRCNN(GeneralizedRCNN):
         return [
             output.float().cpu().numpy() for output in self.detect(torch.from_numpy(picture).to(self.device))
         ]
+
+    def read_teeth(self, crops: Tensor) -> tuple[Tensor, ...]:
+        """From tooth crops to the tensors of `charting.findings.OUTPUTS`."""
+        assert self.finding_head is not None
+        return tuple(logits.sigmoid() for logits in self.finding_head(crops))
+
+    @torch.no_grad()
+    def run_crops(self, crops: np.ndarray) -> list[np.ndarray]:
+        return [output.cpu().numpy() for output in self.read_teeth(torch.from_numpy(crops).to(self.device))]
 
     def inference(self, batched_inputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """For each input, at its `width` and `height`:
@@ -146,7 +176,7 @@ class ToothRCNN(GeneralizedRCNN):
             first = detect_in_window(self.run, self.spec, picture)
             raw = raw_findings(first, self.spec, size)
             merged = with_second_look(first, self.run, self.spec, picture)
-            prediction = chart_detections(merged, self.spec, picture)
+            prediction = chart_detections(merged, self.spec, picture, self.run_crops)
             outputs.append({"instances": self.to_instances(raw, *size), "raw": raw, **prediction._asdict()})
         return outputs
 
@@ -170,11 +200,11 @@ class ToothRCNN(GeneralizedRCNN):
 
 
 class Network(nn.Module):
-    """A detector's `detect`, for export to trace."""
+    """One of a detector's methods, for export to trace."""
 
-    def __init__(self, detector: ToothRCNN) -> None:
+    def __init__(self, detector: ToothRCNN, method: str = "detect") -> None:
         super().__init__()
-        self.detector = detector
+        self.detector, self.method = detector, method
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        return self.detector.detect(image)
+        return getattr(self.detector, self.method)(image)

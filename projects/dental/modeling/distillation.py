@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from dental.anatomy.chart import Finding
 from dental.anatomy.classes import describe, fits, is_tooth
 from dental.charting.charts import chart_detections
-from dental.charting.detections import Detections, detect_in_window
+from dental.charting.detections import detect_in_window
 from dental.data.sample import Sample, Shape
 from dental.data.targets import PatchMasks, to_instances
 from dental.imaging.boxes import best_pairs, box_iou
@@ -38,26 +38,28 @@ class Distillation(nn.Module):
         return self
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
-        inputs = (prepared(given, self.student.spec, self.student.thing_classes) for given in batched_inputs)
-        return self.student(
-            [given if given.get("out_of_scope") else self.completed(given) for given in inputs]
-        )
+        student, inputs = self.student, batched_inputs
+        if student.learns(student.roi_heads):
+            inputs = [prepared(given, student.spec, student.thing_classes) for given in inputs]
+            inputs = [given if given.get("out_of_scope") else self.completed(given) for given in inputs]
+        if self.teacher.spec.by_tooth and student.learns(student.finding_head):
+            inputs = [self.with_findings(given) if "tooth_crops" in given else given for given in inputs]
+        return student(inputs)
 
     def completed(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The input with the teacher's objects, numbers, outlines and findings where it has none."""
+        """The input with the teacher's objects, numbers and outlines where it has none."""
         known, spec, objects = self.teacher.spec, self.student.spec, given["instances"]
         names = [spec.classes[index] for index in objects.gt_classes.tolist()]
         stated = given["labelled_classes"]
         silent = [name for name in known.classes if not is_labelled(name, stated)]
         vague = not objects.gt_outlined.all() or any(describe(name).covers for name in names)
-        if not (silent or vague or known.by_tooth):
+        if not (silent or vague):
             return given
         view = given["image"][0].cpu().numpy()
         picture = Radiograph(view, *spec.size)
         detections = detect_in_window(self.teacher.run, known, picture)
-        chart = chart_detections(detections, replace(known, by_tooth=()), picture).chart
+        chart = chart_detections(detections, known, picture).chart
         objects = self.refined(objects, names, chart.findings)
-        objects.gt_findings = self.with_findings(objects, names, detections)
         taken = [(name, box) for name, box in zip(names, objects.gt_boxes.tensor.tolist(), strict=True)]
         shapes = [
             Shape(found.name, _coverage(found), outlined=found.outlined)
@@ -65,7 +67,6 @@ class Distillation(nn.Module):
             if found.name in silent and not _has_label(found, taken)
         ]
         added = to_instances(Sample(view, shapes), spec)
-        added.gt_findings = self.with_findings(added, [shape.name for shape in shapes], detections)
         return given | {"instances": Instances.cat([objects, added]), "labelled_classes": [*stated, *silent]}
 
     def refined(self, labels: Instances, names: list[str], charted: list[Finding]) -> Instances:
@@ -88,14 +89,20 @@ class Distillation(nn.Module):
         changed = dict(gt_classes=classes, gt_masks=PatchMasks(masks), gt_outlined=outlined)
         return Instances(labels.image_size, **labels.get_fields() | changed)
 
-    def with_findings(self, objects: Instances, names: list[str], detections: Detections) -> Tensor:
-        taught = torch.full_like(objects.gt_findings, torch.nan)
-        columns = [self.student.spec.by_tooth.index(name) for name in self.teacher.spec.by_tooth]
-        overlaps = box_iou(objects.gt_boxes.tensor.numpy(), detections.boxes)
-        for n, (name, row) in enumerate(zip(names, overlaps, strict=True)):
-            if columns and is_tooth(name) and row.max(initial=0) >= SAME_PLACE:
-                taught[n, columns] = torch.from_numpy(detections.findings[row.argmax()])
-        return torch.where(objects.gt_findings.isnan(), taught, objects.gt_findings)
+    @torch.no_grad()
+    def with_findings(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The input with the teacher's reading of each tooth crop, wherever its labels are unknown."""
+        crops, known = given["tooth_crops"], self.teacher.spec
+        if crops["has"].isfinite().all() and crops["masks"].isfinite().all():
+            return given
+        columns = [self.student.spec.by_tooth.index(name) for name in known.by_tooth]
+        has, masks = (x.cpu() for x in self.teacher.read_teeth(crops["crops"].to(self.teacher.device)))
+        masks[:, [name in known.boxed for name in known.by_tooth]] = torch.nan
+        completed = {}
+        for key, taught in (("has", has), ("masks", masks)):
+            completed[key], labels = crops[key].clone(), crops[key][:, columns]
+            completed[key][:, columns] = torch.where(labels.isnan(), taught, labels)
+        return given | {"tooth_crops": crops | completed}
 
 
 def _coverage(found: Finding) -> Patch:

@@ -30,7 +30,7 @@ def class_fits(classes: Sequence[str]) -> Tensor:
 
 @dataclass
 class Targets:
-    objects: Instances  # gt_boxes, gt_classes, gt_masks, gt_outlined and gt_findings.
+    objects: Instances  # gt_boxes, gt_classes, gt_masks and gt_outlined.
     ignored: Instances  # Regions that are neither an object nor background for classes of their group.
     labelled: Tensor  # (classes,): every object of these has a label, so the rest of the picture has none.
     satisfies: Tensor  # `class_fits`

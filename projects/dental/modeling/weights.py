@@ -1,5 +1,6 @@
 """Reading stored weights without running code, and starting a model from them."""
 
+import base64
 import json
 import logging
 from collections import OrderedDict
@@ -14,7 +15,7 @@ from detectron2.utils.file_io import PathManager
 from torch import Tensor, nn
 
 from dental.anatomy.classes import fits
-from dental.charting.spec import METADATA_KEY, SHIPPED_MODEL, Spec
+from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
 from dental.data.sources import check_reachable
 from dental.errors import DentalError
 from dental.files import check_version
@@ -37,12 +38,13 @@ def _read_exported(path: Path) -> dict[str, Any]:
     import onnx
 
     model = onnx.load(path, load_external_data=False)
-    tensors = [t for t in model.graph.initializer if t.name.startswith(ONNX_PREFIX)]
+    stored = {entry.key: entry.value for entry in model.metadata_props}
+    heads = [onnx.load_from_string(base64.b64decode(stored[FINDINGS_KEY]))] if FINDINGS_KEY in stored else []
+    tensors = [
+        t for part in (model, *heads) for t in part.graph.initializer if t.name.startswith(ONNX_PREFIX)
+    ]
     weights = {t.name.removeprefix(ONNX_PREFIX): torch.tensor(onnx.numpy_helper.to_array(t)) for t in tensors}
-    return {
-        "model": weights,
-        "spec": json.loads({p.key: p.value for p in model.metadata_props}[METADATA_KEY]),
-    }
+    return {"model": weights, "spec": json.loads(stored[METADATA_KEY])}
 
 
 def read_weights(source: str | Path) -> dict[str, Any]:
@@ -127,7 +129,7 @@ def load_initial(model: nn.Module, source: str | Path) -> None:
             return
     if before and after:
         for name in weights.keys() & wanted.keys():
-            if ".cls_score." in name:
+            if ".cls_score." in name or name.startswith("finding_head.mask_"):
                 old, new = (s.by_tooth if "finding_head." in name else s.classes for s in (before, after))
                 weights[name] = by_class_name(weights[name], wanted[name], old, new)
         if unknown := [name for name in after.all_classes if name not in before.all_classes]:
@@ -138,3 +140,10 @@ def load_initial(model: nn.Module, source: str | Path) -> None:
     weights = {name: w for name, w in wanted.items() if name.startswith(OPTIONAL_HEADS)} | weights
     check_fit(weights, wanted, source)
     model.load_state_dict(weights)
+
+
+def load_finding_head(head: nn.Module, source: str | Path) -> None:
+    stored = read_weights(source)["model"]
+    weights = {n.removeprefix("finding_head."): w for n, w in stored.items() if n.startswith("finding_head.")}
+    check_fit(weights, head.state_dict(), source)
+    head.load_state_dict(weights)

@@ -1,10 +1,11 @@
 """The JSON form of a chart."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.chart import Chart, Doubt, Finding
 from dental.anatomy.classes import describe
 from dental.anatomy.notation import Notation, written
 from dental.errors import DentalError
@@ -17,13 +18,16 @@ FORMAT_VERSION = 1
 def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
     """The chart as JSON values. Numbers are FDI; only the `label` fields follow `notation`."""
 
+    def box(sides: Sequence[float]) -> list[float]:
+        return [round(float(side), 2) for side in sides]
+
     def finding(found: Finding) -> dict[str, Any]:
         return {
             "name": found.name,
             "label": written(found.name, notation),
             "kind": describe(found.name).kind.value,
             "score": round(float(found.score), 4),
-            "box": [round(float(side), 2) for side in found.box],
+            "box": box(found.box),
             "review": list(found.review),
             "alternative": found.alternative,
             "teeth": list(found.teeth),
@@ -36,6 +40,16 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
         "needs_review": chart.needs_review,
         "out_of_scope": chart.out_of_scope,
         "review": list(chart.review),
+        "doubts": [
+            {
+                "text": doubt.text,
+                "box": box(doubt.box),
+                "left_out": doubt.left_out and finding(doubt.left_out),
+            }
+            for doubt in chart.doubts
+        ],
+        "turned": chart.turned,
+        "negative": chart.negative,
         "width": chart.width,
         "height": chart.height,
         "notation": notation,
@@ -67,9 +81,15 @@ def load_chart(path: str | Path) -> Chart:
             outlined=stored.get("outlined", True),
         )
 
+    def doubt(stored: dict[str, Any]) -> Doubt:
+        x0, y0, x1, y1 = stored["box"]
+        return Doubt(stored["text"], (x0, y0, x1, y1), stored["left_out"] and finding(stored["left_out"]))
+
     try:
         content = json.loads(Path(path).read_bytes())
         check_version(content, FORMAT_VERSION, path)
+        everywhere = 0, 0, content["width"], content["height"]  # Release 0.1.0 gave a doubt no place.
+        doubts = [Doubt(text, everywhere) for text in content["review"]]
         return Chart(
             content["width"],
             content["height"],
@@ -79,7 +99,9 @@ def load_chart(path: str | Path) -> Chart:
             not_assessed=content["not_assessed"],
             restorations_assessed=content["restorations_assessed"],
             out_of_scope=content["out_of_scope"],
-            review=content["review"],
+            doubts=list(map(doubt, content["doubts"])) if "doubts" in content else doubts,
+            turned=content.get("turned", 0),
+            negative=content.get("negative", False),
         )
     except OSError as error:
         raise DentalError(f"{path}: cannot be read: {error.strerror}.") from error

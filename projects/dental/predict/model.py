@@ -1,5 +1,6 @@
 """An exported detector on ONNX Runtime."""
 
+import base64
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,9 @@ import onnxruntime
 from dental.anatomy.chart import Chart
 from dental.charting.charts import predict_chart
 from dental.charting.detections import Runner
-from dental.charting.spec import METADATA_KEY, SHIPPED_MODEL, Spec
+from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
 from dental.errors import DentalError
 from dental.imaging.read import Radiograph, read_radiograph
-from dental.imaging.view import working_size
 from dental.machine import default_threads
 
 
@@ -46,7 +46,9 @@ class Model:
             raise DentalError(f"{path}: no such model file.")
         try:
             session = open_session(path.read_bytes(), threads)
-            stored = dict(json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY]))
+            metadata = session.get_modelmeta().custom_metadata_map
+            stored, head = dict(json.loads(metadata[METADATA_KEY])), metadata.get(FINDINGS_KEY)
+            self._run_crops = session_runner(open_session(base64.b64decode(head), threads)) if head else None
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise DentalError(
                 f"{path}: not a model from `dental export`, cut short, or made by a newer release."
@@ -62,10 +64,10 @@ class Model:
 
     def read(self, path: str | Path) -> Radiograph:
         """Read a file at no higher a resolution than this model can use."""
-        return read_radiograph(Path(path), working_size(self.spec.size))
+        return read_radiograph(Path(path), self.spec.reading_size)
 
     def chart(self, radiograph: Radiograph) -> Chart:
-        return predict_chart(self._run, self.spec, radiograph)
+        return predict_chart(self._run, self.spec, radiograph, self._run_crops)
 
     def predict(self, path: str | Path) -> Chart:
         """The chart of one file, with masks at its original resolution."""

@@ -1,0 +1,70 @@
+"""Findings by tooth: the finding head reads a crop of each charted tooth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dental.anatomy.attachment import part_of
+from dental.anatomy.chart import Doubt, Finding
+from dental.anatomy.classes import describe, fits
+from dental.anatomy.notation import NUMBERS
+from dental.charting.detections import Runner
+from dental.charting.spec import Spec
+from dental.charting.tooth_crops import DETAIL_SIZE, crop_matrix, cut, in_upper_jaw, pasted
+from dental.imaging.masks import Patch
+from dental.imaging.read import Radiograph
+
+OUTPUTS = ("findings", "masks")  # (teeth, kinds) and (teeth, kinds, rows, columns), as probabilities.
+DOUBT = 0.1  # A finding this near the threshold, on either side, is worth a person's look.
+
+
+def outline(mask: np.ndarray, tooth: Finding, upper: bool) -> Patch:
+    """A crop's mask in the radiograph. A faint one is cut lower, as the finding is known to be there."""
+    x0, y0, x1, y1 = np.rint(tooth.box).astype(int).tolist()
+    x0, y0 = min(x0, tooth.mask.x), min(y0, tooth.mask.y)
+    x1, y1 = max(x1, tooth.mask.box[2]), max(y1, tooth.mask.box[3])
+    seen = pasted(mask, crop_matrix(np.array(tooth.box), upper), (x0, y0), (x1 - x0, y1 - y0))
+    return Patch.tight(seen > seen.max() / 2, x0, y0)
+
+
+def add_findings_by_tooth(
+    findings: list[Finding], teeth: Sequence[Finding], run: Runner, spec: Spec, picture: Radiograph
+) -> list[Doubt]:
+    """Add what each tooth carries, and return the near misses.
+
+    An outline that the detector found on the tooth is kept, and gets the more exact name.
+    """
+    if not (teeth and spec.by_tooth):
+        return []
+    boxes = np.array([tooth.box for tooth in teeth])
+    upper = in_upper_jaw([tooth.name for tooth in teeth], boxes)
+    view, shown = picture.view(picture.frame, DETAIL_SIZE)
+    in_view = (boxes - np.tile(shown[:2], 2)) * np.tile(DETAIL_SIZE / (shown[2:] - shown[:2]), 2)
+    crops = np.stack([cut(view, crop_matrix(*place)) for place in zip(in_view, upper, strict=True)])
+    chances, masks = run(crops[:, None])
+    doubts = []
+    for n, column in sorted(
+        np.argwhere(chances >= spec.threshold - DOUBT).tolist(), key=lambda at: -chances[*at]
+    ):
+        tooth, name, chance = teeth[n], spec.by_tooth[column], float(chances[n, column])
+        there = [found for found in findings if tooth.name in found.teeth]
+        if any(found.name == name for found in there):
+            continue
+        if vague := [found for found in there if fits(name, found.name) and len(found.teeth) == 1]:
+            vague[0].name = name if chance >= spec.threshold else vague[0].name
+            continue
+        mask = None if name in spec.boxed else outline(masks[n, column], tooth, upper[n])
+        outlined = bool(mask and mask.area)
+        mask = mask if mask and outlined else part_of(tooth, describe(name).site, upper[n])
+        found = Finding(
+            name, chance, mask.box, mask, teeth=[tooth.name] * (tooth.name in NUMBERS), outlined=outlined
+        )
+        if chance < spec.threshold:
+            doubts.append(
+                Doubt(f"Possible {name}, not charted. Check whether this tooth has one.", found.box, found)
+            )
+            continue
+        if chance < spec.threshold + DOUBT:
+            found.review.append("It is faint. Check that it is there, and its kind.")
+        findings.append(found)
+    return doubts
