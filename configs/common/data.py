@@ -49,7 +49,6 @@ data = dict(
         keep_classes="${train.keep_classes}",
         keep_declining="${train.keep_declining}",
         by_tooth="${data.by_tooth}",
-        findings_from="${train.findings_from}",
         freeze_detector="${train.freeze_detector}",
         checkpoint=None,  # A trained model, to take the classes from instead.
     ),

@@ -12,7 +12,6 @@ train = dict(
     keep_classes=True,  # Those of a detector in init_checkpoint, which teaches them where the labels do not.
     keep_declining=True,  # What that detector declines. This freezes the backbone.
     freeze_detector=False,  # Train only its finding head.
-    findings_from="",  # A model whose finding head to take as it is, such as `shipped`.
     pretrained=True,  # Without init_checkpoint, start the backbone from its ImageNet weights.
     epochs=100,
     max_iter=None,  # Steps; overrides epochs.

@@ -1,13 +1,14 @@
 """Where a finding belongs on a chart: on which teeth, or in which gap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from dental.anatomy.chart import Finding
-from dental.anatomy.classes import Site, describe
+from dental.anatomy.classes import COMMON_NAMES, PONTIC, Site
 from dental.anatomy.notation import LOWER, UPPER
+from dental.anatomy.numbering import best_in_order
 from dental.imaging.masks import Patch
 
 
@@ -42,36 +43,30 @@ def teeth_under(restoration: Patch, teeth: Sequence[Patch]) -> list[int]:
     ]
 
 
-def _middle(found: Finding) -> np.ndarray:
-    return np.add(found.box[:2], found.box[2:]) / 2
+def gaps_of(replacements: Sequence[Finding], gaps: Mapping[str, np.ndarray]) -> list[str | None]:
+    """The missing tooth whose place each takes, given the box that each of those would have.
 
-
-def gap_of(replacement: Finding, teeth: Sequence[Finding]) -> str | None:
-    """The missing tooth whose place it takes, judged by the teeth on either side. None if that is unclear."""
-    x, y = _middle(replacement)
-    nearest: tuple[float, str | None] = np.inf, None
+    No two get one number, and they keep their order along the arch. None where no gap is near enough.
+    """
+    numbers: list[str | None] = [None] * len(replacements)
+    if not (replacements and gaps):
+        return numbers
+    names, boxes = list(gaps), np.array(list(gaps.values()))
+    upper, sides = np.isin(names, UPPER), boxes[:, 2:] - boxes[:, :2]
+    middles = np.array([np.add(found.box[:2], found.box[2:]) / 2 for found in replacements])
+    across, down = np.moveaxis((middles[:, None] - (boxes[:, :2] + boxes[:, 2:]) / 2) / sides, 2, 0)
+    # A pontic stands where the crown was, and an implant where the root was.
+    lift = np.array(
+        [0.3 if COMMON_NAMES.get(found.name, found.name) == PONTIC else -0.15 for found in replacements]
+    )
+    down = down - lift[:, None] * np.where(upper, 1, -1)
+    gain = 2.5 - across**2 - (down / 0.4) ** 2
     for row in (UPPER, LOWER):
-        known = sorted({row.index(tooth.name): tooth for tooth in teeth if tooth.name in row}.items())
-        if len(known) < 2:
-            continue
-        places = [place for place, _ in known]
-        xs, ys = np.transpose([_middle(tooth) for _, tooth in known])
-        width, height = np.median([np.subtract(tooth.box[2:], tooth.box[:2]) for _, tooth in known], 0)
-        # Beyond the last tooth, the row goes on at its usual spacing.
-        spaced = [xs[0] - (places[0] + 1) * width, *xs, xs[-1] + (len(row) - places[-1]) * width]
-        for place in set(range(len(row))) - set(places):
-            across = (np.interp(place, [-1, *places, len(row)], spaced) - x) / width
-            down = (np.interp(place, places, ys) - y) / height
-            if abs(across) < 1 and abs(down) < 0.7:
-                nearest = min(nearest, (float(np.hypot(across, 2 * down)), row[place]))
-    return nearest[1]
-
-
-def attach(found: Finding, teeth: Sequence[Finding]) -> list[str]:
-    """The numbers to chart a finding at, given the numbered teeth."""
-    if describe(found.name).site is Site.GAP:
-        return [gap] if (gap := gap_of(found, teeth)) else []
-    return [teeth[index].name for index in teeth_under(found.mask, [tooth.mask for tooth in teeth])]
+        members = [n for n in np.argsort(middles[:, 0]).tolist() if names[gain[n].argmax()] in row]
+        free = [names.index(number) for number in row if number in gaps]
+        for member, gap in best_in_order(gain[np.ix_(members, free)]).items():
+            numbers[members[member]] = names[free[gap]]
+    return numbers
 
 
 def part_of(tooth: Finding, site: Site | None, upper: bool) -> Patch:

@@ -84,6 +84,10 @@ def is_treatment(name: str) -> bool:
     return describe(name).kind in (Kind.RESTORATION, Kind.REPLACEMENT)
 
 
+def fills_a_gap(name: str) -> bool:
+    return describe(name).site is Site.GAP
+
+
 def mirror(name: str) -> str:
     """The class after a horizontal flip: 16 becomes 26, and a filling stays a filling."""
     return describe(name).twin

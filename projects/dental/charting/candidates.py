@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dental.anatomy.chart import Finding
+from dental.anatomy.classes import fills_a_gap, is_tooth
 from dental.charting.detections import Detections
 from dental.charting.spec import Spec
 from dental.imaging.masks import Patch
@@ -60,6 +61,17 @@ def without_repeats(found: list[Candidate]) -> list[Candidate]:
         else:
             kept.append(candidate)
     return kept
+
+
+def natural_or_replaced(found: list[Candidate]) -> list[Candidate]:
+    """Where a tooth and an implant or a pontic claim one place, share the probability out between them."""
+    teeth = [candidate for candidate in found if is_tooth(candidate.likeliest)]
+    for other in (candidate for candidate in found if fills_a_gap(candidate.likeliest)):
+        for tooth in (t for t in teeth if t.mask.overlap(other.mask) > SAME_OBJECT * other.mask.area):
+            natural, replaced = (min(float(c.scores.sum()), 0.99) for c in (tooth, other))
+            tooth.scores = tooth.scores * (1 - replaced) / (1 - natural * replaced)
+            other.scores = other.scores * (1 - natural) / (1 - natural * replaced)
+    return found
 
 
 def raw_findings(detections: Detections, spec: Spec, size: Size) -> list[Finding]:

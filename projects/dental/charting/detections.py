@@ -1,12 +1,13 @@
 """What a network found, in the radiograph's own coordinates, with test-time augmentation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from dental.anatomy.classes import mirror
+from dental.charting.runtime import Runner
 from dental.charting.spec import Spec
 from dental.imaging.boxes import best_pairs, box_iou
 from dental.imaging.masks import Patch
@@ -14,7 +15,6 @@ from dental.imaging.read import Radiograph
 from dental.imaging.view import Size, dentition_window, to_channels
 
 OUTPUTS = ("boxes", "scores", "masks", "frames", "decline")
-Runner = Callable[[np.ndarray], Sequence[np.ndarray]]  # From a (1, C, H, W) picture to OUTPUTS.
 FIRST_LOOK_WEIGHT = 0.4
 
 

@@ -8,14 +8,14 @@ from dental.anatomy.attachment import part_of
 from dental.anatomy.chart import Doubt, Finding
 from dental.anatomy.classes import describe, fits
 from dental.anatomy.notation import NUMBERS
-from dental.charting.detections import Runner
+from dental.charting import doubts
+from dental.charting.runtime import Runner
 from dental.charting.spec import Spec
 from dental.charting.tooth_crops import DETAIL_SIZE, crop_matrix, cut, in_upper_jaw, pasted
 from dental.imaging.masks import Patch
 from dental.imaging.read import Radiograph
 
 OUTPUTS = ("findings", "masks")  # (teeth, kinds) and (teeth, kinds, rows, columns), as probabilities.
-DOUBT = 0.1  # A finding this near the threshold, on either side, is worth a person's look.
 
 
 def outline(mask: np.ndarray, tooth: Finding, upper: bool) -> Patch:
@@ -42,9 +42,9 @@ def add_findings_by_tooth(
     in_view = (boxes - np.tile(shown[:2], 2)) * np.tile(DETAIL_SIZE / (shown[2:] - shown[:2]), 2)
     crops = np.stack([cut(view, crop_matrix(*place)) for place in zip(in_view, upper, strict=True)])
     chances, masks = run(crops[:, None])
-    doubts = []
+    near_misses = []
     for n, column in sorted(
-        np.argwhere(chances >= spec.threshold - DOUBT).tolist(), key=lambda at: -chances[*at]
+        np.argwhere(chances >= spec.threshold - doubts.NEAR).tolist(), key=lambda at: -chances[*at]
     ):
         tooth, name, chance = teeth[n], spec.by_tooth[column], float(chances[n, column])
         there = [found for found in findings if tooth.name in found.teeth]
@@ -60,11 +60,9 @@ def add_findings_by_tooth(
             name, chance, mask.box, mask, teeth=[tooth.name] * (tooth.name in NUMBERS), outlined=outlined
         )
         if chance < spec.threshold:
-            doubts.append(
-                Doubt(f"Possible {name}, not charted. Check whether this tooth has one.", found.box, found)
-            )
+            near_misses.append(doubts.left_out(found))
             continue
-        if chance < spec.threshold + DOUBT:
-            found.review.append("It is faint. Check that it is there, and its kind.")
+        if chance < spec.threshold + doubts.NEAR:
+            found.review.append(doubts.FAINT)
         findings.append(found)
-    return doubts
+    return near_misses

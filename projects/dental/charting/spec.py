@@ -30,6 +30,7 @@ class Spec:
     decline_above: float = 0.5  # For a model that was taught to decline some pictures.
     tooth_area: float | None = None  # The median tooth box in training, as a share of its picture.
     declines: bool = False  # It has a head that tells pictures outside its scope.
+    trims: bool = False  # It sees a radiograph without its margins, and a part of a panoramic in its place.
     by_tooth: tuple[str, ...] = ()  # Findings that it reads from a crop of each tooth.
     boxed: tuple[str, ...] = ()  # Classes that it learned without outlines, and so cannot draw.
     inherited: tuple[str, ...] = ()  # Those that fine-tuning keeps from the model that it starts from.

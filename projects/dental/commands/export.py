@@ -17,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("opts", nargs="*", metavar="test.KEY=VALUE", help="chart settings, such as test.second_look=false")
     add("--out", type=Path, required=True, metavar="MODEL.onnx")
     add(
+        "--findings-from",
+        default="",
+        metavar="MODEL",
+        help="add the finding head of this model, or of `shipped`",
+    )
+    add(
         "--check-on",
         type=Path,
         nargs="+",
@@ -27,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    compared = export(args.run, args.out, args.check_on, args.opts)
+    compared = export(args.run, args.out, args.check_on, args.opts, args.findings_from)
     print(
         f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB). Matches PyTorch on {compared} pictures."
     )

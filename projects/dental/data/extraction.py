@@ -110,3 +110,18 @@ class Extraction:
             if rng.random() < self.drift:
                 sample = drifted(sample, gap, rng.uniform(0.3, 1.1))
         return sample
+
+
+@dataclass
+class Toothless:
+    """Empty one jaw or both, but for a few front teeth, in pictures whose teeth are outlined."""
+
+    probability: float = 0.03
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        known = all(tooth.outlined and tooth.name in PERMANENT for tooth in sample.teeth)
+        if rng.random() >= self.probability or not known:
+            return sample
+        quadrants, spared = rng.choice(["12", "12", "34", "1234"]), rng.choice([0, 0.4])
+        teeth = [tooth for tooth in sample.teeth if tooth.name[0] in quadrants]
+        return remove_teeth(sample, [t for t in teeth if t.name[1] > "4" or rng.random() >= spared], rng)

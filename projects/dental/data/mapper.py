@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from detectron2.config import instantiate
 
+from dental.charting.layout import read_finely
 from dental.charting.spec import Spec
 from dental.data.dicts import DatasetDict, to_record
 from dental.data.geometry import Reframe
@@ -65,11 +66,12 @@ class TrainingMapper:
         return loaded
 
     def crops(self, entry: DatasetDict, rng: np.random.Generator, key: Any) -> dict[str, Any]:
-        kinds = self.spec.by_tooth if self.spec and "annotations" in entry else ()
-        named = (a["category_name"] for a in entry.get("annotations", ()))
-        if not kinds or set(kinds).isdisjoint([*entry["by_tooth"], *entry["labelled_classes"], *named]):
+        if not (self.spec and "annotations" in entry):
             return {}
-        how = kinds, entry["by_tooth"], entry["labelled_classes"]
+        kinds, named = self.spec.by_tooth, (a["category_name"] for a in entry["annotations"])
+        if set(kinds).isdisjoint([*entry["by_tooth"], *entry["labelled_classes"], *named]):
+            return {}
+        how = self.spec, entry["by_tooth"], entry["labelled_classes"]
         teeth = self._cached("teeth", key, lambda: load_teeth(to_record(entry), *how))
         return {"tooth_crops": crops} if (crops := self.tooth_crops(teeth, kinds, rng)) else {}
 
@@ -85,7 +87,7 @@ class TrainingMapper:
         rng = rng or np.random.default_rng()
         result = {name: value for name, value in entry.items() if name != "annotations"}
         if not self.crops_only:
-            sample = self._cached("sample", key, lambda: load_sample(to_record(entry), self.size))
+            sample = self._cached("sample", key, lambda: load_sample(to_record(entry), self.size, self.spec))
             sample = self.augment(sample, rng)
             channels = to_channels(sample.image, self.spec.enhancement if self.spec else None)
             result.update(image=torch.from_numpy(channels * 255), prepared=True)
@@ -104,7 +106,7 @@ class EvaluationMapper:
         self.size = size[0], size[1]
 
     def __call__(self, entry: DatasetDict) -> dict[str, Any]:
-        picture = to_record(entry).read(self.size)
+        picture = read_finely(to_record(entry).read, self.size)
         pixels = picture.pixels
         if pixels.dtype != np.uint8:
             pixels = cv2.normalize(pixels, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_32F)

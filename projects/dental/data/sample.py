@@ -7,7 +7,10 @@ import cv2
 import numpy as np
 
 from dental.anatomy.classes import is_tooth
+from dental.charting.layout import Layout, find_layout, read_finely
+from dental.charting.spec import Spec
 from dental.imaging.masks import Patch
+from dental.imaging.read import Radiograph
 from dental.imaging.view import Size, to_view, working_size
 from dental.labels.dataset import Record
 
@@ -76,12 +79,29 @@ def resized_sample(pixels: np.ndarray, shapes: Iterable[Shape], frame: Size, siz
     return Sample(to_view(pixels, size), kept)
 
 
-def load_sample(record: Record, size: Size) -> Sample:
+def load_upright(record: Record, at_least: Size, spec: Spec | None) -> tuple[Radiograph, Layout]:
+    """A record's picture as this model would see it. Without one, as it is."""
+    picture = read_finely(record.read, at_least)
+    layout = find_layout(picture, spec) if spec else Layout((0, 0, picture.width, picture.height))
+    return layout.upright(picture), layout
+
+
+def in_frame(mask: Patch, picture: Radiograph, layout: Layout) -> Patch:
+    """A mask of the file, measured from the corner of the upright picture's frame."""
+    mask = layout.upright_mask(mask)
+    return replace(mask, x=round(mask.x - picture.frame[0]), y=round(mask.y - picture.frame[1]))
+
+
+def load_sample(record: Record, size: Size, spec: Spec | None = None) -> Sample:
     """Read a record at the resolution that a network of this input size can use."""
-    limit, frame = working_size(size), (record.width, record.height)
+    limit = working_size(size)
+    picture, layout = load_upright(record, limit, spec)
     shapes = (
-        Shape(a.name, Patch.from_rle(record.rle(a)), a.ignored, a.outlined, bool(a.has or a.unsure))
+        Shape(a.name, in_frame(mask, picture, layout), a.ignored, a.outlined, bool(a.has or a.unsure))
         for a in record.annotations
+        for mask in [Patch.from_rle(record.rle(a))]
     )
-    reduced = min(limit[0], frame[0]), min(limit[1], frame[1])
-    return resized_sample(record.read(limit).pixels, shapes, frame, reduced)
+    width, height = np.rint(picture.frame[2:] - picture.frame[:2]).astype(int).tolist()
+    reduced = min(limit[0], width), min(limit[1], height)
+    pixels = picture.view(picture.frame, reduced)[0] if picture.whole else picture.pixels
+    return resized_sample(pixels, shapes, (width, height), reduced)

@@ -9,12 +9,12 @@ import torch
 
 from dental.anatomy.attachment import teeth_under
 from dental.anatomy.classes import fits, is_tooth, mirror
+from dental.charting.spec import Spec
 from dental.charting.tooth_crops import CROP_SIZE, DETAIL_SIZE, crop_matrix, cut, in_upper_jaw
 from dental.data.exposure import equalised
-from dental.data.sample import scaled
+from dental.data.sample import in_frame, load_upright, scaled
 from dental.imaging.masks import Patch
-from dental.imaging.view import to_view
-from dental.labels.dataset import Record
+from dental.labels.dataset import Annotation, Record
 
 CARRIER_WEIGHT = 2.5  # How much more often a tooth with a finding is drawn.
 
@@ -33,12 +33,19 @@ class LabelledTeeth:
 
 
 def load_teeth(
-    record: Record, kinds: Sequence[str], by_tooth: Collection[str], by_object: Collection[str]
+    record: Record, spec: Spec, by_tooth: Collection[str], by_object: Collection[str]
 ) -> LabelledTeeth:
     """A kind is labelled in its teeth's `has`, by objects that lie on them, or by both."""
     teeth = [a for a in record.annotations if is_tooth(a.name) and not a.ignored]
-    scale = np.divide(DETAIL_SIZE, (record.width, record.height))
-    boxes = np.reshape([tooth.box for tooth in teeth], (-1, 4)) * np.tile(scale, 2)
+    kinds, (picture, layout) = spec.by_tooth, load_upright(record, spec.reading_size, spec)
+    scale, corner = DETAIL_SIZE / (picture.frame[2:] - picture.frame[:2]), np.tile(picture.frame[:2], 2)
+    boxes = (np.reshape([layout.upright_box(tooth.box) for tooth in teeth], (-1, 4)) - corner) * np.tile(
+        scale, 2
+    )
+
+    def mask_of(annotation: Annotation) -> Patch:
+        return in_frame(Patch.from_rle(record.rle(annotation)), picture, layout)
+
     has = np.full((len(teeth), len(kinds)), np.nan, np.float32)
     for column, kind in enumerate(kinds):
         if kind in by_tooth:
@@ -46,19 +53,19 @@ def load_teeth(
         elif kind in by_object:
             has[:, column] = 0
     objects = [a for a in record.annotations if any(fits(kind, a.name) for kind in kinds)]
-    masks = [Patch.from_rle(record.rle(tooth)) for tooth in teeth] if objects else []
+    masks = list(map(mask_of, teeth)) if objects else []
     outlines: dict[tuple[int, int], list[Patch]] = {}
     for found in sorted(objects, key=lambda a: not a.ignored and a.name in kinds):  # The sure ones last.
-        mask, sure = Patch.from_rle(record.rle(found)), not found.ignored and found.name in kinds
+        mask, sure = mask_of(found), not found.ignored and found.name in kinds
         columns = [column for column, kind in enumerate(kinds) if fits(kind, found.name)]
         for place in ((row, column) for row in teeth_under(mask, masks) for column in columns):
             if kinds[place[1]] not in by_tooth:
                 has[place] = 1 if sure else np.nan
             if sure and found.outlined:
                 outlines.setdefault(place, []).append(scaled(mask, *scale))
-    picture = np.rint(255 * to_view(record.read(DETAIL_SIZE).pixels, DETAIL_SIZE)).astype(np.uint8)
+    view = np.rint(255 * picture.view(picture.frame, DETAIL_SIZE)[0]).astype(np.uint8)
     upper = in_upper_jaw([tooth.name for tooth in teeth], boxes) if teeth else np.zeros(0, bool)
-    return LabelledTeeth(picture, boxes, upper, has, outlines)
+    return LabelledTeeth(view, boxes, upper, has, outlines)
 
 
 @dataclass

@@ -28,7 +28,7 @@ from dental.errors import DentalError
 from dental.evaluation.plots import plot_losses
 from dental.modeling.distillation import Distillation
 from dental.modeling.fit import check_fit
-from dental.modeling.weights import load_finding_head, load_initial, read_weights, stored_spec
+from dental.modeling.weights import load_initial, read_weights, stored_spec
 
 logger = logging.getLogger(__name__)
 
@@ -71,15 +71,14 @@ def starts_from_imagenet(cfg: DictConfig) -> bool:
     if not (source := cfg.train.init_checkpoint):
         return True
     known = stored_spec(source)
-    has_head = cfg.train.get("findings_from") or (known and known.by_tooth)
-    return "spec" in cfg.data and not has_head and bool(instantiate(cfg.data.spec).by_tooth)
+    return "spec" in cfg.data and not (known and known.by_tooth) and bool(instantiate(cfg.data.spec).by_tooth)
 
 
 def keeping_what_it_knew(model: Any, cfg: DictConfig, data: CheckedData) -> nn.Module:
     """What to train: the model, or if it inherits classes, the model beside the one that it starts from."""
     if not hasattr(model, "spec"):
         return model
-    if model.spec.by_tooth and (cfg.train.findings_from or not data.labels_by_tooth):
+    if model.spec.by_tooth and not data.labels_by_tooth:
         model.freeze(model.finding_head)
     if cfg.train.freeze_detector:
         if not data.labels_by_tooth:
@@ -112,8 +111,6 @@ def train(cfg: DictConfig, data: CheckedData) -> None:
     state: dict[str, Any] = load_whole(model, resumed) if resumed else {"iteration": -1}
     if settings.init_checkpoint and not resumed:
         load_initial(model, settings.init_checkpoint)
-    if settings.get("findings_from") and not resumed:
-        load_finding_head(model.finding_head, settings.findings_from)
     if (first := state["iteration"] + 1) > steps:
         raise DentalError(f"{folder} has had {first} steps, more than the {steps} now asked for.")
 

@@ -10,9 +10,11 @@ import numpy as np
 
 from dental.anatomy.classes import fits, is_tooth
 from dental.anatomy.notation import PRIMARY
-from dental.charting.charts import predict_chart
 from dental.charting.detections import detect_in_window
+from dental.charting.layout import read_finely
+from dental.charting.pipeline import predict
 from dental.data.catalog import FEWEST_LABELS, load_sets
+from dental.data.sample import load_upright
 from dental.data.sampler import spread
 from dental.data.sources import Source
 from dental.imaging.view import working_size
@@ -49,7 +51,7 @@ def _found_and_labelled(model: ToothRCNN, labels: Dataset, wanted: Sequence[str]
     )
     results = []
     for record in truth.records:
-        chart = predict_chart(model.run, spec, record.read(spec.reading_size), model.run_crops)
+        chart = predict(model.run, spec, read_finely(record.read, spec.reading_size), model.run_crops).chart
         results += truth.results(record, chart.findings, charted=True)
     charts = truth.charts(results)
     figures = {k: v[0] for k, v in finding_figures(truth, charts, np.ones((1, len(charts)))).items()}
@@ -109,7 +111,10 @@ class Assessment:
     def stop_declining_its_own(model: ToothRCNN, records: Sequence[Record]) -> None:
         """What a fine-tuned model was trained on is within its scope, whatever the starting model thought."""
         spec = model.spec
-        found = (detect_in_window(model.run, spec, r.read(working_size(spec.size))) for r in records)
+        found = (
+            detect_in_window(model.run, spec, load_upright(r, working_size(spec.size), spec)[0])
+            for r in records
+        )
         if np.mean([detections.decline > spec.decline_above for detections in found]) > MOST_DECLINED:
             model.spec = replace(spec, decline_above=1.0)
             logger.warning(

@@ -15,7 +15,8 @@ from detectron2.config import instantiate
 from omegaconf import DictConfig
 
 from dental.charting import findings
-from dental.charting.detections import OUTPUTS, Runner
+from dental.charting.detections import OUTPUTS
+from dental.charting.runtime import Runner, open_session, session_runner
 from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, Spec
 from dental.charting.tooth_crops import CROP_SIZE
 from dental.data.catalog import read_source
@@ -27,8 +28,7 @@ from dental.files import write_bytes
 from dental.imaging.read import Radiograph, read_radiograph
 from dental.imaging.view import resize, to_channels, to_view, working_size
 from dental.modeling.detector import Network
-from dental.modeling.weights import ONNX_PREFIX
-from dental.predict.model import open_session, session_runner
+from dental.modeling.weights import ONNX_PREFIX, take_finding_head
 
 OPSET = 20
 SAMPLES = 4
@@ -171,7 +171,13 @@ def final_weights(run: Path) -> Path:
     return weights
 
 
-def export(run: Path, out: Path, check_on: Sequence[Path] = (), overrides: Sequence[str] = ()) -> int:
+def export(
+    run: Path,
+    out: Path,
+    check_on: Sequence[Path] = (),
+    overrides: Sequence[str] = (),
+    findings_from: str = "",
+) -> int:
     """Export a run's final weights, or one checkpoint in its folder. Returns the pictures compared."""
     if out.suffix != ".onnx":
         raise DentalError(f"{out}: the exported model's name must end in .onnx.")
@@ -182,6 +188,8 @@ def export(run: Path, out: Path, check_on: Sequence[Path] = (), overrides: Seque
     if "spec" not in cfg.data:
         raise DentalError(f"{run}: holds a pre-trained backbone, not a detector.")
     model = trained_model(cfg, weights)
+    if findings_from:
+        take_finding_head(model, findings_from)
     spec = model.spec
     views = {
         name: to_view(r.pixels, spec.size) for name, r in sample_radiographs(cfg, spec, check_on).items()

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +29,7 @@ class Radiograph:
     height: int
     colour: bool = False  # Its hues vary like a photograph's. A tint or a few coloured marks do not count.
     orientation: int = 1  # How the file stores it, as in `Header`.
-    unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within padding and margins.
+    unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within a DICOM file's padding.
     whole: tuple[float, float, float, float] | None = None  # For a part of a panoramic: where all would lie.
 
     @property
@@ -41,6 +41,12 @@ class Radiograph:
     def frame(self) -> np.ndarray:
         """The field, or for a part of a panoramic the larger box that the whole would fill."""
         return self.field if self.whole is None else np.array(self.whole)
+
+    def within(self, box: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The pixels in a box of the original."""
+        reduction = np.tile(np.divide(self.pixels.shape[::-1], (self.width, self.height)), 2)
+        x0, y0, x1, y1 = np.rint(box * reduction).astype(int).tolist()
+        return self.pixels[min(y0, y1 - 1) : y1, min(x0, x1 - 1) : x1]
 
     def view(self, window: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
         """A window as a network takes it, black beyond the field, and the exact box that this shows."""

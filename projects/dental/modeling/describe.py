@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dental.anatomy.classes import Site, class_order, describe, is_tooth, mirror
 from dental.anatomy.notation import PRIMARY
+from dental.charting.layout import find_layout
 from dental.charting.spec import Spec
 from dental.data.catalog import LabelledSet, load_sets, thing_classes
 from dental.data.mapper import input_size
@@ -15,16 +18,26 @@ from dental.data.sampler import spread
 from dental.data.sources import Source
 from dental.errors import DentalError, did_you_mean
 from dental.imaging.boxes import box_area
+from dental.labels.dataset import Record
 from dental.labels.names import standard_name
 from dental.labels.parsing import some
 from dental.modeling.weights import read_weights, spec_in, stored_spec
 
 
-def _tooth_area(sets: Sequence[LabelledSet]) -> float | None:
+@lru_cache(maxsize=256)
+def _frame_share(image: Path, embedded: bool, spec: Spec, *_state: int) -> float:
+    """The area that the network is shown, as a share of the file's."""
+    picture = Record(0, image.name, image, 0, 0, [], embedded).read(spec.size)
+    shown = find_layout(picture, spec).upright(picture)
+    return float(box_area(shown.frame)) / (picture.width * picture.height)
+
+
+def _tooth_area(sets: Sequence[LabelledSet], spec: Spec) -> float | None:
     areas = [
-        box_area(a.box) / (record.width * record.height)
+        box_area(a.box) / (record.width * record.height) / share
         for loaded in sets
-        for record in spread(loaded.usable, 50)
+        for record in spread([record for record in loaded.usable if record.image.is_file()], 12)
+        for share in [_frame_share(record.image, record.embedded, spec, record.image.stat().st_ctime_ns)]
         for a in record.annotations
         if is_tooth(a.name)
     ]
@@ -41,14 +54,6 @@ def _boxed(classes: Sequence[str], sets: Sequence[LabelledSet], known: set[str])
     drawn = _with_twins(drawn).union(known)
     teeth_drawn = any(map(is_tooth, drawn))
     return tuple(name for name in classes if not (teeth_drawn if is_tooth(name) else name in drawn))
-
-
-def _finding_head_in(source: str) -> Spec:
-    """A spec of that model's finding head alone."""
-    spec = stored_spec(source) or spec_in(read_weights(source), source)
-    if not (spec and spec.by_tooth):
-        raise DentalError(f"train.findings_from: {source} reads no findings by tooth.")
-    return replace(spec, classes=())
 
 
 def _split_classes(
@@ -77,9 +82,7 @@ def _asked_by_tooth(names: Sequence[str], sets: Sequence[LabelledSet]) -> list[s
     return asked
 
 
-def _check_only_findings_are_new(
-    classes: Sequence[str], kinds: Sequence[str], start: Spec, head: str
-) -> None:
+def _check_only_findings_are_new(classes: Sequence[str], kinds: Sequence[str], start: Spec) -> None:
     if not start.classes:
         raise DentalError("train.freeze_detector needs a detector in train.init_checkpoint, and its classes.")
     if new := [name for name in classes if name not in start.classes and not is_tooth(name)]:
@@ -87,7 +90,7 @@ def _check_only_findings_are_new(
             f"a frozen detector cannot learn {some(new)}. List what lies on a tooth in data.by_tooth, drop "
             "the rest with the source's `labels`, or set train.freeze_detector=false."
         )
-    if head or not kinds:
+    if not kinds:
         raise DentalError("with train.freeze_detector nothing would learn: name findings in data.by_tooth.")
 
 
@@ -103,7 +106,6 @@ def model_spec(
     keep_classes: bool = True,
     keep_declining: bool = True,
     by_tooth: Sequence[str] = (),
-    findings_from: str = "",
     freeze_detector: bool = False,
     checkpoint: str | None = None,
 ) -> Spec:
@@ -119,7 +121,7 @@ def model_spec(
         return replace(stored, **settings)
     if not sources:
         raise DentalError("name the labels with data.train=PATH: a label file, or a labelled folder.")
-    blank = Spec((), input_size(size), modality, dict(enhancement) if enhancement else None)
+    blank = Spec((), input_size(size), modality, dict(enhancement) if enhancement else None, trims=True)
     known = stored_spec(init_checkpoint) or blank
     alike = known if known.modality == modality else blank
     start = alike if keep_classes else blank
@@ -127,19 +129,14 @@ def model_spec(
     labelled = _with_twins({name for loaded in sets for name in loaded.dataset.classes})
     if not labelled:
         raise DentalError(f"{sources[0].path}: holds no labelled object to learn from.")
-    head = _finding_head_in(findings_from) if findings_from else start
-    asked = _asked_by_tooth(by_tooth, sets)
-    classes, kinds = _split_classes(sets, replace(start, by_tooth=head.by_tooth), asked)
-    if findings_from and (more := [name for name in kinds if name not in head.by_tooth]):
-        raise DentalError(f"train.findings_from: {findings_from} does not read {some(more)}, and is frozen.")
+    classes, kinds = _split_classes(sets, start, _asked_by_tooth(by_tooth, sets))
     if freeze_detector:
-        _check_only_findings_are_new(classes, kinds, start, findings_from)
+        _check_only_findings_are_new(classes, kinds, start)
         classes = list(start.classes)
     # A model that learns primary teeth must not go on declining children.
     new_primary = labelled.intersection(PRIMARY).difference(known.classes)
     declines_still = keep_declining and alike.declines and not (out_of_scope or new_primary)
-    proven = {name for model in (start, head) for name in model.all_classes if name not in model.weak}
-    drawn = {name for model in (start, head) for name in model.all_classes if name not in model.boxed}
+    proven, drawn = (set(start.all_classes) - set(others) for others in (start.weak, start.boxed))
     every = class_order(classes + kinds)
     spec = replace(
         blank,
@@ -148,7 +145,7 @@ def model_spec(
         boxed=_boxed(every, sets, drawn),
         inherited=start.all_classes,
         weak=tuple(name for name in every if name not in proven and (name in PRIMARY or not is_tooth(name))),
-        tooth_area=_tooth_area(sets) or start.tooth_area,
+        tooth_area=_tooth_area(sets, replace(blank, enhancement=None)) or start.tooth_area,
         declines=declines_still or bool(out_of_scope),
         decline_above=(alike if declines_still else blank).decline_above,
     )

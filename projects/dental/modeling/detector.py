@@ -14,9 +14,7 @@ from torch.nn import functional as F
 
 from dental.anatomy.chart import Finding
 from dental.anatomy.classes import fits
-from dental.charting.candidates import raw_findings
-from dental.charting.charts import chart_detections
-from dental.charting.detections import detect_in_window, with_second_look
+from dental.charting.pipeline import predict
 from dental.charting.spec import Spec
 from dental.modeling.finding_head import FindingHead
 from dental.modeling.inputs import prepared, to_radiograph
@@ -172,12 +170,10 @@ class ToothRCNN(GeneralizedRCNN):
         """
         outputs = []
         for picture in map(to_radiograph, batched_inputs):
-            size = picture.width, picture.height
-            first = detect_in_window(self.run, self.spec, picture)
-            raw = raw_findings(first, self.spec, size)
-            merged = with_second_look(first, self.run, self.spec, picture)
-            prediction = chart_detections(merged, self.spec, picture, self.run_crops)
-            outputs.append({"instances": self.to_instances(raw, *size), "raw": raw, **prediction._asdict()})
+            found = predict(self.run, self.spec, picture, self.run_crops, raw=True)
+            outputs.append(
+                {"instances": self.to_instances(found.raw, picture.width, picture.height), **found._asdict()}
+            )
         return outputs
 
     def class_id(self, name: str) -> int | None:

@@ -5,6 +5,7 @@ import json
 import logging
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
 from dental.data.sources import check_reachable
 from dental.errors import DentalError
 from dental.files import check_version
+from dental.modeling.finding_head import FindingHead
 from dental.modeling.fit import check_fit
 
 FORMAT_VERSION = 2  # Of checkpoints.
@@ -142,8 +144,26 @@ def load_initial(model: nn.Module, source: str | Path) -> None:
     model.load_state_dict(weights)
 
 
-def load_finding_head(head: nn.Module, source: str | Path) -> None:
-    stored = read_weights(source)["model"]
-    weights = {n.removeprefix("finding_head."): w for n, w in stored.items() if n.startswith("finding_head.")}
-    check_fit(weights, head.state_dict(), source)
-    head.load_state_dict(weights)
+def take_finding_head(model: Any, source: str | Path) -> None:
+    """Give a detector another model's finding head, in place of any of its own."""
+    content = read_weights(source)
+    if not ((other := spec_in(content, source)) and other.by_tooth):
+        raise DentalError(f"{source}: this model reads no findings by tooth.")
+    own, prefix = model.spec, "finding_head."
+    if not own.num_teeth or own.modality != other.modality:
+        raise DentalError(
+            f"{source}: its finding head needs a model that finds the teeth of a {other.modality}."
+        )
+    model.finding_head = FindingHead(len(other.by_tooth)).train(model.training)
+    weights = {
+        name.removeprefix(prefix): w for name, w in content["model"].items() if name.startswith(prefix)
+    }
+    check_fit(weights, model.finding_head.state_dict(), source)
+    model.finding_head.load_state_dict(weights)
+
+    def joined(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
+        kept = (name for name in ours if name in own.classes and name not in other.by_tooth)
+        return *kept, *(name for name in theirs if name in other.by_tooth)
+
+    boxed, weak = joined(own.boxed, other.boxed), joined(own.weak, other.weak)
+    model.spec = replace(own, by_tooth=other.by_tooth, boxed=boxed, weak=weak)

@@ -3,30 +3,16 @@
 import base64
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import onnxruntime
-
 from dental.anatomy.chart import Chart
-from dental.charting.charts import predict_chart
-from dental.charting.detections import Runner
+from dental.charting.layout import read_finely
+from dental.charting.pipeline import predict
+from dental.charting.runtime import open_session, session_runner
 from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
 from dental.errors import DentalError
 from dental.imaging.read import Radiograph, read_radiograph
-from dental.machine import default_threads
-
-
-def open_session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or default_threads()
-    options.log_severity_level = 4  # Faults are raised as well as logged.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def session_runner(session: onnxruntime.InferenceSession) -> Runner:
-    return lambda image: session.run(None, {"image": image})
 
 
 class Model:
@@ -64,10 +50,10 @@ class Model:
 
     def read(self, path: str | Path) -> Radiograph:
         """Read a file at no higher a resolution than this model can use."""
-        return read_radiograph(Path(path), self.spec.reading_size)
+        return read_finely(partial(read_radiograph, Path(path)), self.spec.reading_size)
 
     def chart(self, radiograph: Radiograph) -> Chart:
-        return predict_chart(self._run, self.spec, radiograph, self._run_crops)
+        return predict(self._run, self.spec, radiograph, self._run_crops).chart
 
     def predict(self, path: str | Path) -> Chart:
         """The chart of one file, with masks at its original resolution."""

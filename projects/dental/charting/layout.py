@@ -1,0 +1,135 @@
+"""How a radiograph lies in its file: within margins, turned, as a negative, or cut to a part of the mouth.
+
+Networks see it upright and trimmed, in training and in prediction. Charts are given in the file's own pixels.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from dental.anatomy.chart import Chart, Doubt, Finding
+from dental.charting.runtime import Runner, open_session, session_runner
+from dental.charting.spec import SHIPPED_MODEL, Spec
+from dental.imaging.margins import content_box
+from dental.imaging.masks import Patch
+from dental.imaging.read import Radiograph
+from dental.imaging.view import Size, to_view
+
+NETWORK = SHIPPED_MODEL.with_name("layout.onnx")  # From tools/train_layout.py.
+SIDE = 96  # Of its square input.
+KINDS = ("other", "panoramic", "bitewing")  # A panoramic that is turned or a negative counts as other.
+SURE = 0.9
+LEAST_CUT = 0.24  # Machines frame the jaws differently. A side that lacks more than this share was cut off.
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Layout:
+    field: tuple[int, int, int, int]  # The radiograph within its file.
+    turns: int = 0  # Quarter turns anticlockwise that make it upright.
+    negative: bool = False
+    part: Box = (0, 0, 1, 1)  # What it shows of a whole panoramic, as shares.
+    kind: str = "other"  # What it surely is.
+
+    @property
+    def size(self) -> Size:
+        """Of the upright radiograph."""
+        width, height = self.field[2] - self.field[0], self.field[3] - self.field[1]
+        return (height, width) if self.turns % 2 else (width, height)
+
+    def upright(self, picture: Radiograph) -> Radiograph:
+        pixels = np.rot90(picture.within(self.field), self.turns)
+        if self.negative:
+            pixels = pixels.max() - pixels
+        extent = np.divide(self.size, np.subtract(self.part[2:], self.part[:2]))
+        (x, y), (width, height) = -extent * self.part[:2], extent
+        whole = None if self.part == (0, 0, 1, 1) else (x, y, x + width, y + height)
+        return Radiograph(np.ascontiguousarray(pixels), *self.size, picture.colour, whole=whole)
+
+    def upright_box(self, box: Sequence[float]) -> Box:
+        x0, y0, x1, y1 = np.subtract(box, self.field[:2] * 2).tolist()
+        return _turned((x0, y0, x1, y1), self.size[:: -1 if self.turns % 2 else 1], self.turns)
+
+    def upright_mask(self, mask: Patch) -> Patch:
+        x, y, _, _ = self.upright_box(mask.box)
+        return Patch(int(x), int(y), np.ascontiguousarray(np.rot90(mask.pixels, self.turns)))
+
+    def stored_box(self, box: Sequence[float]) -> Box:
+        x0, y0, x1, y1 = _turned(box, self.size, -self.turns)
+        return x0 + self.field[0], y0 + self.field[1], x1 + self.field[0], y1 + self.field[1]
+
+    def stored(self, found: Finding) -> Finding:
+        x, y, _, _ = self.stored_box(found.mask.box)
+        mask = Patch(int(x), int(y), np.ascontiguousarray(np.rot90(found.mask.pixels, -self.turns)))
+        return replace(found, box=self.stored_box(found.box), mask=mask)
+
+    def stored_chart(self, chart: Chart, size: Size) -> Chart:
+        """An upright radiograph's chart, in the pixels of its file, which has this size."""
+        doubts = [
+            Doubt(d.text, self.stored_box(d.box), d.left_out and self.stored(d.left_out))
+            for d in chart.doubts
+        ]
+        teeth, others = (list(map(self.stored, part)) for part in (chart.teeth, chart.restorations))
+        chart = replace(chart, width=size[0], height=size[1], teeth=teeth, restorations=others, doubts=doubts)
+        return replace(chart, turned=-self.turns % 4 * 90, negative=self.negative)
+
+
+def _turned(box: Sequence[float], size: Sequence[int], turns: int) -> Box:
+    (x0, y0, x1, y1), (width, height) = box, size
+    for _ in range(turns % 4):
+        x0, y0, x1, y1, width, height = y0, width - x1, y1, width - x0, height, width
+    return x0, y0, x1, y1
+
+
+@cache
+def _network() -> Runner:
+    return session_runner(open_session(NETWORK.read_bytes(), threads=1))
+
+
+def _judged(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each view's probability for each kind, and its box in a whole panoramic."""
+    (output,) = _network()(np.stack(views)[:, None])
+    odds = np.exp(output[:, : len(KINDS)] - output[:, : len(KINDS)].max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True), output[:, len(KINDS) :]
+
+
+def _field(picture: Radiograph) -> tuple[int, int, int, int]:
+    outer, pixels = picture.field, picture.within(picture.field)
+    scale = np.tile((outer[2:] - outer[:2]) / pixels.shape[::-1], 2)
+    x0, y0, x1, y1 = np.rint(content_box(pixels) * scale + np.tile(outer[:2], 2)).astype(int).tolist()
+    return x0, y0, x1, y1
+
+
+def find_layout(picture: Radiograph, spec: Spec) -> Layout:
+    """Only a panoramic is turned or inverted, and only if exactly that makes it look like one."""
+    field = _field(picture) if spec.trims else tuple(picture.field.tolist())
+    if spec.modality != "panoramic":
+        return Layout(field)
+    pixels = picture.within(field)
+    down, across = (max(1, side // (3 * SIDE)) for side in pixels.shape)
+    view = to_view(pixels[::down, ::across], (SIDE, SIDE))
+    poses = [(turns, negative) for negative in (False, True) for turns in range(4)]
+    chances, parts = _judged([view])
+    if chances[0, 1] < 0.99:
+        chances, parts = _judged([np.rot90(1 - view if negative else view, n) for n, negative in poses])
+    best = int(chances[:, 1].argmax())
+    if chances[best, 1] < SURE or (best and chances[0, 1] > 1 - SURE):
+        return Layout(field, kind="bitewing" if chances[0, 2] >= SURE else "other")
+    cut = (parts[best] * (1, 1, -1, -1) + (0, 0, 1, 1)).clip(0, 0.7)
+    if max(cut[0] + cut[2], cut[1] + cut[3]) > 0.8:
+        return Layout(field)
+    left, top, right, bottom = (cut * (cut > LEAST_CUT) * spec.trims).tolist()
+    return Layout(field, *poses[best], (left, top, 1 - right, 1 - bottom), "panoramic")
+
+
+def read_finely(read: Callable[[Size], Radiograph], at_least: Size) -> Radiograph:
+    """Read so that the radiograph has this resolution, however much of the file is margin."""
+    picture = read(at_least)
+    if picture.pixels.shape[1] == picture.width:
+        return picture
+    x0, y0, x1, y1 = field = _field(picture)
+    if all(np.greater_equal(sorted(picture.within(field).shape), np.multiply(sorted(at_least), 0.9))):
+        return picture
+    return read((at_least[0] * picture.width // (x1 - x0), at_least[1] * picture.height // (y1 - y0)))
