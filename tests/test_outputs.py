@@ -11,9 +11,10 @@ import pytest
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from dental.anatomy.chart import Chart, Finding
-from dental.anatomy.draw import class_colour, overlay
+from dental.anatomy.chart import Chart, Doubt, Finding
+from dental.anatomy.draw import Mark, overlay
 from dental.anatomy.notation import LOWER, PERMANENT, UPPER
+from dental.anatomy.symbols import class_colour
 from dental.cli import main
 from dental.commands import predict as command
 from dental.errors import DentalError
@@ -22,6 +23,8 @@ from dental.imaging.orientation import to_stored
 from dental.imaging.read import dicom_patient, read_radiograph
 from dental.outputs.chart_file import chart_to_dict, load_chart
 from test_read_dicom import dataset, saved
+
+KINDS = ["direct restoration", "indirect restoration", "root canal therapy", "implant", "pontic"]
 
 
 def finding(name, x, y, width=30, height=90, **fields):
@@ -61,6 +64,32 @@ def varied_chart():
         finding("pontic", 150, 170, 30, 30, teeth=["45"]),
     ]
     return replace(chart, restorations_assessed=["caries", "filling", "implant"])
+
+
+def treated_chart():
+    """All three restorations on 36, a pontic for 35, an implant for 46, and doubts at 21 and 28."""
+    canals = np.zeros((50, 24), bool)
+    canals[:, :4] = canals[:, -4:] = True
+    treatments = [
+        finding("direct restoration", 495, 175, 20, 16, teeth=["36"]),
+        finding("indirect restoration", 484, 170, 42, 32, teeth=["36"]),
+        Finding("root canal therapy", 0.875, (493, 200, 517, 250), Patch(493, 200, canals), teeth=["36"]),
+        finding("implant", 100, 170, teeth=["46"]),
+        finding("pontic", 445, 170, 30, 30, teeth=["35"]),
+    ]
+    filling, tooth = finding("direct restoration", 338, 115, 14, 14, teeth=["21"]), finding("28", 560, 50)
+    doubts = [Doubt("A faint filling?", filling.box, filling), Doubt("A buried tooth?", tooth.box, tooth)]
+    return replace(plain_chart(), restorations=treatments, restorations_assessed=KINDS, doubts=doubts)
+
+
+def half_chart():
+    """The lower jaw alone."""
+    chart, not_found = treated_chart(), sorted(set(LOWER) - {"36"})
+    return replace(chart, teeth=chart.teeth[2:], not_found=not_found, not_assessed=sorted(UPPER), doubts=[])
+
+
+def toothless_chart():
+    return Chart(640, 320, [], [], list(PERMANENT), [], KINDS, doubts=[Doubt("No teeth?", (0, 0, 640, 320))])
 
 
 class FakeModel:
@@ -215,13 +244,9 @@ def test_a_chart_states_each_kind_and_opens_without_the_newer_fields(tmp_path):
 
 def test_a_finding_without_an_outline_is_a_dashed_box():
     found = finding("implant", 200, 100, 100, 200)
-    drawn = overlay(
-        np.zeros((500, 1000), np.uint8),
-        [("implant", found.mask)],
-        (1000, 500),
-        boxes={0: (200, 100, 300, 300)},
-    )
-    coloured = drawn[:400].any(axis=2)
+    mark = Mark("implant", found.mask, box=(200, 100, 300, 300))
+    drawn = overlay(np.zeros((500, 1000), np.uint8), [mark], (1000, 500))
+    coloured = drawn[:400, :302].any(axis=2)  # Its initial stands further right.
     assert Patch.tight(coloured).box == (199, 99, 302, 302) and not coloured[102:299, 202:299].any()
     assert 0.4 < coloured[100, 200:300].mean() < 0.7
 
@@ -286,7 +311,7 @@ def test_labelme_files_of_a_dicom_hold_the_masks_and_no_patient_field(tmp_path, 
 @pytest.mark.parametrize("pixels", [np.full((800, 1600), 60, np.uint8), np.zeros((200, 400), np.float32)])
 def test_an_overlay_is_bounded_and_puts_masks_where_they_belong(pixels):
     mask = finding("x", 2000, 400, 600, 600).mask
-    drawn = overlay(pixels, [("filling", mask), ("11", Patch.tight(np.zeros((4, 4), bool)))], (3200, 1600))
+    drawn = overlay(pixels, [("tooth", mask), ("11", Patch.tight(np.zeros((4, 4), bool)))], (3200, 1600))
     assert drawn.shape == (700, 1400, 3) and drawn.dtype == np.uint8
     coloured = Patch.tight(np.ptp(drawn[:600], axis=2) > 20)
     assert np.abs(np.array(coloured.box) - np.array(mask.box) * 1400 / 3200).max() <= 2.5

@@ -7,18 +7,23 @@ from dataclasses import replace
 
 import pytest
 
+from dental.anatomy.chart import Doubt
 from dental.anatomy.notation import PERMANENT, PRIMARY
 from test_outputs import (
     FakeModel,
     finding,
     flagged_chart,
+    half_chart,
     outside_chart,
     picture,
     plain_chart,
     predict,
+    toothless_chart,
+    treated_chart,
     unnumbered_chart,
     varied_chart,
 )
+from test_outputs_overlay import full_mouth
 
 MARKUP = '<b onclick="x">#50% & б?'
 
@@ -135,6 +140,54 @@ def test_replacements_stand_in_gaps_and_diseases_stand_apart(report):
     assert page.locator("figure .boxed").get_attribute("d") == "M101 171H129V259H101Z"
 
 
+def test_each_kind_has_its_symbol_and_a_pontic_is_joined_to_what_stands_beside_it(report):
+    page = report({"a.png": treated_chart()})
+
+    def symbols(number):
+        drawn = page.locator(f'.odontogram [data-keys="{number}"] use[color]')
+        return drawn.evaluate_all("all => all.map(use => use.getAttribute('href').split('-')[1])")
+
+    assert [symbols(n) for n in ("36", "46", "35")] == [["cap", "canal", "spot"], ["screw"], ["pontic"]]
+    # From the middle of 35 into 36, and not towards the missing 34.
+    assert page.locator(".odontogram .bar").get_attribute("d") == "M131.5 18H152"
+    assert keys(page.locator(".odontogram [data-keys]:has(.check)")) == ["21", "28"]
+
+
+def test_a_doubt_lights_its_place(report):
+    chart = treated_chart()
+    chart.doubts.append(Doubt("Check the sides.", (0, 0, 640, 320)))
+    page = report({"a.png": chart}, "--notation", "universal")
+    listed, lit = page.locator(".review li"), page.locator("figure rect.lit")
+    assert listed.all_inner_texts() == [
+        "Whole picture: Check the sides.",
+        "?a at 9: A faint filling?",
+        "?b at 16: A buried tooth?",
+    ]
+    listed.last.hover()
+    assert [lit.get_attribute(side) for side in ("x", "y", "width", "height")] == ["561", "51", "28", "88"]
+    assert keys(page.locator(".odontogram .lit")) == ["28"]
+    listed.first.focus()
+    assert lit.get_attribute("width") == "640" and page.locator(".odontogram .lit").count() == 0
+
+
+def test_toothless_half_and_turned_charts_are_told_as_such(report):
+    odd = replace(plain_chart(), turned=270, negative=True)
+    page = report({"a.png": toothless_chart(), "b.png": half_chart(), "c.png": odd})
+    toothless, half, turned = (" ".join(text.split()) for text in page.locator("dl").all_text_contents())
+    assert toothless.startswith("Teeth found None Not found all 16 upper teeth, all 16 lower teeth")
+    assert "Not assessed all 16 upper teeth" in half
+    assert "a quarter turn clockwise. Read as a negative" in turned
+
+
+def test_outlines_follow_a_picture_that_is_cut_from_a_page(report, monkeypatch):
+    monkeypatch.setattr(picture, "__defaults__", (0, (2000, 2400)))
+    page = report({"a.png": full_mouth(600, 800)})
+    frame = page.locator("figure").bounding_box()
+    page.mouse.move(frame["x"] + frame["width"] * 0.32, frame["y"] + frame["height"] * 0.38)
+    assert keys(page.locator("figure .lit")) == ["18"]
+    assert "around the teeth" in page.inner_text(".reading")
+
+
 def test_none_found_speaks_only_of_the_sort_that_was_looked_for(report):
     page = report({"a.png": replace(plain_chart(), restorations=[], restorations_assessed=["caries"])})
     restorations, others = page.locator("dd").all_inner_texts()[-2:]
@@ -150,7 +203,7 @@ def test_skipped_files_are_counted_and_named(report, tmp_path):
 
 
 def test_names_stay_text(report, tmp_path):
-    chart = replace(plain_chart(), restorations_assessed=[MARKUP], review=[MARKUP])
+    chart = replace(plain_chart(), restorations_assessed=[MARKUP], doubts=[Doubt(MARKUP, (9, 9, 40, 40))])
     chart.restorations[0].name = MARKUP
     page = report({f"{MARKUP}.png": chart}, tmp_path / f"in/{MARKUP}.dcm")
     assert page.inner_text(".case h2") == f"{MARKUP}.png"

@@ -3,18 +3,27 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import get_args
 
 import cv2
 from tqdm import tqdm
 
+from dental.anatomy.chart import Chart
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
 from dental.machine import MOST_THREADS, default_threads
 from dental.outputs.plan import REPORT, plan
+from dental.outputs.status import whole_jaws
 from dental.predict.batch import Outcome, Predictor, predict_batch
+
+UNUSUAL: dict[str, Callable[[Chart], bool]] = {
+    "with no teeth found": lambda chart: not chart.teeth and bool(chart.not_found),
+    "with one jaw not assessed": lambda chart: len(whole_jaws(chart.not_assessed)) == 1,
+    "read turned": lambda chart: bool(chart.turned),
+    "read as a negative": lambda chart: chart.negative,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
         f"Charted {total - counts['failed']} of {total}: {counts['review']} to review, "
         f"{counts['outside']} outside the model's scope, {counts['failed']} failed{skipped}."
     )
+    if unusual := [f"{counts[words]} {words}" for words in UNUSUAL if counts[words]]:
+        print(f"Among the charts: {', '.join(unusual)}.")
     if counts["kept"]:
         print(f"LabelMe files kept as they were, in case you corrected them: {counts['kept']}.")
     for root in dict.fromkeys(job.root for job in jobs if job.root.number > 1):
@@ -89,6 +100,9 @@ def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:
         elif outcome.chart is None:
             counts["failed"] += 1
             tqdm.write(f"error: {outcome.job.source}: {outcome.failure}", file=sys.stderr)
-        elif outcome.chart.needs_review:
-            counts["outside" if outcome.chart.out_of_scope else "review"] += 1
+        elif outcome.chart.out_of_scope:
+            counts["outside"] += 1
+        else:
+            counts["review"] += outcome.chart.needs_review
+            counts.update(words for words, applies in UNUSUAL.items() if applies(outcome.chart))
     return counts

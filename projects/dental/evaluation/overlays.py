@@ -6,10 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dental.anatomy.draw import encode_jpeg, overlay
+from dental.anatomy.draw import Mark, encode_jpeg, overlay
 from dental.files import write_bytes
 from dental.imaging.masks import Patch
 from dental.labels.dataset import Record
+from dental.outputs.status import fills_a_gap
 from dental.scoring.charts import Comparison
 from dental.scoring.truth import Result
 
@@ -35,8 +36,19 @@ def write_overlays(
     for rank, index in enumerate(order[np.linspace(0, len(order) - 1, min(MOST, len(order))).astype(int)], 1):
         record = records[index]
         sides = {
-            "labels": [(a.name, Patch.from_rle(record.rle(a))) for a in record.annotations],
-            "prediction": [(r["name"], Patch.from_rle(r["segmentation"])) for r in charts[index]],
+            "labels": [
+                Mark(a.name, Patch.from_rle(record.rle(a)), box=None if a.outlined else a.box)
+                for a in record.annotations
+            ],
+            "prediction": [
+                Mark(
+                    r["name"],
+                    Patch.from_rle(r["segmentation"]),
+                    box=None if r.get("outlined", True) else r["box"],
+                    gaps=r.get("teeth", ()) if fills_a_gap(r["name"]) else (),
+                )
+                for r in charts[index]
+            ],
         }
         pixels, size = record.read((1000, 500)).pixels, (record.width, record.height)
         pair = np.hstack([captioned(overlay(pixels, shapes, size), side) for side, shapes in sides.items()])

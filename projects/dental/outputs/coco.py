@@ -26,6 +26,7 @@ class CocoFile:
         """Add a chart in the form of its JSON file, whose masks are encoded already."""
         image_id = self._images.count + 1
         facts = {key: chart[key] for key in ("width", "height", "needs_review", "out_of_scope")}
+        facts |= {key: chart[key] for key in ("not_assessed", "turned", "negative") if chart[key]}
         if chart["orientation"] != 1:
             facts.update(orientation=chart["orientation"], exif_applied=True)
         if job.root not in self._references:

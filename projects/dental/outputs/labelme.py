@@ -8,6 +8,7 @@ import numpy as np
 from dental.anatomy.chart import Chart
 from dental.imaging.masks import Patch
 from dental.labels.provenance import DIGEST, MARK, REVIEWED, digest
+from dental.outputs.doubts import numbers_of
 
 
 def chart_to_labelme(chart: Chart, image_path: str) -> dict[str, Any]:
@@ -19,6 +20,7 @@ def chart_to_labelme(chart: Chart, image_path: str) -> dict[str, Any]:
             polygons = [np.reshape(found.mask.box, (2, 2)).astype(float).tolist()]
         notes = [f"{MARK}, score {found.score:.2f}.", *found.review]
         notes += [f"Or {found.alternative}."] if found.alternative else []
+        notes += [doubt.text for doubt in chart.doubts if found.name in numbers_of(doubt)]
         shapes += [
             {
                 "label": found.name,

@@ -1,11 +1,13 @@
 """Where each tooth stands in the drawn chart. The shapes themselves are in templates/teeth.svg."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from dental.anatomy.classes import COMMON_NAMES, IMPLANT, INDIRECT, PONTIC, ROOT_CANAL, is_treatment
-from dental.anatomy.notation import LOWER, LOWER_PRIMARY, PRIMARY, UPPER, UPPER_PRIMARY
+from dental.anatomy.notation import LOWER, LOWER_PRIMARY, PRIMARY, ROWS, UPPER, UPPER_PRIMARY
+from dental.anatomy.symbols import symbol
+from dental.outputs.status import Tooth
 
 # From the central incisor backwards. A primary tooth stands in its successor's column.
 COLUMN_WIDTHS = (29, 27, 29, 29, 29, 41, 40, 38)
@@ -13,7 +15,7 @@ COLUMN_ENDS = tuple(accumulate(COLUMN_WIDTHS, initial=3))
 UPPER_SHAPES = ("incisor", "lateral", "canine", "forked", "premolar", "molar3", "molar3", "wisdom")
 LOWER_SHAPES = ("lateral", "lateral", "canine", "premolar", "premolar", "molar2", "molar2", "wisdom")
 TOOTH_LENGTH, LABEL_ROOM, BITE_GAP, PRIMARY_SCALE = 76, 28, 6, 0.66
-SYMBOLS = {INDIRECT: "cap", PONTIC: "cap", ROOT_CANAL: "canal", IMPLANT: "screw"}
+CROWN_MIDDLE, BAR_GRIP = 12, 6  # From the biting edge; and how far a bridge bar enters a neighbour's column.
 
 
 class Place(NamedTuple):
@@ -22,7 +24,9 @@ class Place(NamedTuple):
     number: str
     shape: str
     x: float
+    width: int
     transform: str  # From the shape's own frame: the biting edge at 0, the root below, the back to the right.
+    crown_y: float
     label_y: int
     note_y: int
 
@@ -42,9 +46,17 @@ def layout(primary: bool) -> Layout:
     return Layout(COLUMN_ENDS[-1] + 14, start + TOOTH_LENGTH + LABEL_ROOM, places)
 
 
-def symbol(name: str) -> str:
-    """How a class is drawn: by `SYMBOLS`, as a `spot` for a filling, or a `mark` for any other finding."""
-    return SYMBOLS.get(COMMON_NAMES.get(name, name), "spot") if is_treatment(name) else "mark"
+def bridge_bars(places: Sequence[Place], teeth: Mapping[str, Tooth]) -> str:
+    """An SVG path from each pontic into the tooth, implant or pontic on either side of it."""
+    at, bars = {place.number: place for place in places}, []
+    pontics = {n for n in at if any(symbol(other.name) == "pontic" for other in teeth[n].others)}
+    for pair in (pair for row in ROWS for pair in pairwise(row) if not pontics.isdisjoint(pair)):
+        if all(teeth[number].finding or teeth[number].others for number in pair):
+            left, right = (at[number] for number in pair)
+            start = left.x + (left.width / 2 - BAR_GRIP) * (left.number not in pontics)
+            end = right.x - (right.width / 2 - BAR_GRIP) * (right.number not in pontics)
+            bars.append(f"M{start:g} {left.crown_y:g}H{end:g}")
+    return "".join(bars)
 
 
 def _place(number: str, start: int) -> Place:
@@ -56,4 +68,7 @@ def _place(number: str, start: int) -> Place:
     x = across * (COLUMN_ENDS[column] + COLUMN_WIDTHS[column] / 2)
     label = round(start + scale * TOOTH_LENGTH + 8)
     transform = f"matrix({across * scale} 0 0 {down * scale} {x:g} {down * start})"
-    return Place(number, shape, x, transform, down * label, down * (label + 12))
+    crown_y = down * (start + scale * CROWN_MIDDLE)
+    return Place(
+        number, shape, x, COLUMN_WIDTHS[column], transform, crown_y, down * label, down * (label + 12)
+    )

@@ -11,12 +11,23 @@ from urllib.parse import quote, unquote_to_bytes
 import cv2
 
 from dental.anatomy.chart import Chart, Finding
-from dental.anatomy.draw import class_colour
 from dental.anatomy.notation import NUMBERS, PRIMARY, Notation, written
+from dental.anatomy.symbols import class_colour, symbol
 from dental.outputs import odontogram
+from dental.outputs.doubts import numbers_of, sort_doubts
+from dental.outputs.overlay import window_of
 from dental.outputs.plan import Job
 from dental.outputs.spool import Spool, write_pieces
-from dental.outputs.status import NOT_ASSESSED, Tooth, fills_a_gap, places_of, sorts_of, teeth_of
+from dental.outputs.status import (
+    JAWS,
+    NOT_ASSESSED,
+    Tooth,
+    fills_a_gap,
+    places_of,
+    sorts_of,
+    teeth_of,
+    whole_jaws,
+)
 
 NOTATION_NAMES = {"fdi": "FDI", "universal": "Universal", "palmer": "Palmer"}
 
@@ -46,7 +57,9 @@ class Report:
             written=lambda name: written(name, notation),
             url=lambda name: quote(os.fsencode(name)),
             colour=lambda name: "#" + bytes(class_colour(name)[::-1]).hex(),
-            symbol=odontogram.symbol,
+            symbol=symbol,
+            numbers=numbers_of,
+            by_jaw=lambda numbers: _by_jaw(list(numbers), notation),
             outline=_outline,
         )
         self._templates.tests.update(numbered=NUMBERS.__contains__, in_a_gap=fills_a_gap)
@@ -55,14 +68,18 @@ class Report:
         group = "outside" if chart.out_of_scope else "flagged" if chart.needs_review else "clear"
         teeth, (treatments, rest) = teeth_of(chart), sorts_of(chart)
         findings = [replace(found, teeth=places_of(found, chart)) for found in chart.findings]
-        unknown = {place.number: Tooth(place.number, NOT_ASSESSED, None, []) for place in self._layout.places}
+        unknown = {at.number: Tooth(at.number, NOT_ASSESSED, None, [], []) for at in self._layout.places}
+        by_number = unknown | {tooth.name: tooth for tooth in teeth}
         case = self._templates.get_template("case.html").render(
             job=job,
             chart=chart,
             group=group,
             numbered=self._numbered,
             teeth=[tooth for tooth in teeth if tooth.finding or tooth.name in unknown],
-            by_number=unknown | {tooth.name: tooth for tooth in teeth},
+            by_number=by_number,
+            bridge_bars=odontogram.bridge_bars(self._layout.places, by_number),
+            window=window_of(chart),
+            doubts=sort_doubts(chart),
             findings=[(_keys(index, found), found) for index, found in enumerate(findings)],
             treatments=treatments,
             rest=rest,
@@ -94,6 +111,14 @@ def charts_in(report: Path) -> Iterator[str]:
 def _keys(index: int, found: Finding) -> str:
     """What lights up together: a numbered tooth is its number, and a restoration includes its teeth."""
     return found.name if found.name in NUMBERS else " ".join([f"f{index}", *found.teeth])
+
+
+def _by_jaw(numbers: list[str], notation: Notation) -> list[tuple[str, str]]:
+    """The keys and the words for each of some teeth. A jaw that is there in full is named once."""
+    jaws = whole_jaws(numbers)
+    rest = [number for number in numbers if not any(number in JAWS[jaw] for jaw in jaws)]
+    named = [(" ".join(JAWS[jaw]), f"all {len(JAWS[jaw])} {jaw} teeth") for jaw in jaws]
+    return named + [(number, written(number, notation)) for number in rest]
 
 
 def _outline(found: Finding) -> str:

@@ -1,11 +1,15 @@
 """What a chart says of each tooth, in the words that the table and the report share."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.chart import Chart, Doubt, Finding
 from dental.anatomy.classes import Site, describe, is_treatment
+from dental.anatomy.notation import LOWER, UPPER
+from dental.outputs.doubts import numbers_of
 
 FOUND, FLAGGED, NOT_FOUND, NOT_ASSESSED = "found", "flagged", "not found", "not assessed"
+JAWS = {"upper": UPPER, "lower": LOWER}
 
 
 class Tooth(NamedTuple):
@@ -13,6 +17,16 @@ class Tooth(NamedTuple):
     status: str
     finding: Finding | None
     others: list[Finding]  # What lies on it, or stands in its gap.
+    doubts: list[Doubt]  # About it or a finding of it, left off the chart.
+
+    @property
+    def review(self) -> list[str]:
+        """Every reason to look at this number."""
+        return [
+            *(self.finding.review if self.finding else ()),
+            *(f"{other.name}: {reason}" for other in self.others for reason in other.review),
+            *(doubt.text for doubt in self.doubts),
+        ]
 
 
 class Sort(NamedTuple):
@@ -57,6 +71,11 @@ def status_of(found: Finding, chart: Chart) -> str:
     return FLAGGED if found.review or chart.out_of_scope else FOUND
 
 
+def whole_jaws(numbers: Collection[str]) -> list[str]:
+    """The `JAWS` whose permanent teeth are all among these."""
+    return [jaw for jaw, row in JAWS.items() if all(number in numbers for number in row)]
+
+
 def teeth_of(chart: Chart) -> list[Tooth]:
     """Every tooth that the chart names, by number. Out of scope, none counts as found or as not found."""
     listed: list[tuple[str, str, Finding | None]] = [
@@ -66,6 +85,12 @@ def teeth_of(chart: Chart) -> list[Tooth]:
     ]
     placed = [(other, places_of(other, chart)) for other in chart.restorations]
     return [
-        Tooth(name, status, found, [other for other, places in placed if name in places])
+        Tooth(
+            name,
+            status,
+            found,
+            [other for other, places in placed if name in places],
+            [doubt for doubt in chart.doubts if name in numbers_of(doubt)],
+        )
         for name, status, found in sorted(listed, key=lambda entry: entry[0])
     ]

@@ -7,17 +7,28 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from dental.anatomy.chart import Chart, Finding
-from dental.anatomy.classes import is_treatment
+from dental.anatomy.classes import (
+    COMMON_NAMES,
+    DIRECT,
+    IMPLANT,
+    INDIRECT,
+    PONTIC,
+    ROOT_CANAL,
+    fits,
+    is_treatment,
+)
 from dental.anatomy.notation import NUMBERS, Notation, written
 from dental.files import spreadsheet_safe
 from dental.outputs.spool import Spool, write_pieces
 from dental.outputs.status import NOT_ASSESSED, Sort, Tooth, fills_a_gap, sorts_of, teeth_of
 
 BOX = ("x0", "y0", "x1", "y1")
+KINDS = {kind: kind.replace(" ", "_") for kind in (DIRECT, INDIRECT, ROOT_CANAL, IMPLANT, PONTIC)}
 COLUMNS = (
     *("file", "tooth", "fdi", "status", "score", "alternative", "restorations", "review", *BOX),
     *("restorations_assessed", "chart_needs_review", "chart_review"),
     *("other_findings", "other_findings_assessed", "found_but_not_assessed"),
+    *KINDS.values(),
 )
 Row = Mapping[str, object]
 
@@ -32,7 +43,7 @@ class Table:
         teeth, (treatments, rest) = teeth_of(chart), sorts_of(chart)
         rows = [self._tooth(tooth, chart, treatments, rest) for tooth in teeth]
         placed = {id(other) for tooth in teeth for other in tooth.others}
-        rows += [_alone(found) for found in chart.restorations if id(found) not in placed]
+        rows += [_alone(found, chart) for found in chart.restorations if id(found) not in placed]
         shared = {
             "file": name,
             "restorations_assessed": "; ".join(treatments.assessed),
@@ -60,7 +71,6 @@ class Table:
             looked = judged and any(not (found and fills_a_gap(name)) for name in sort.assessed)
             return "; ".join(names) or ("none found" if looked else NOT_ASSESSED)
 
-        doubts = [f"{other.name}: {reason}" for other in tooth.others for reason in other.review]
         return {
             **(_measures(found) if found else {}),
             "tooth": written(tooth.name, self._notation) if numbered else "unnumbered",
@@ -69,7 +79,8 @@ class Table:
             "alternative": written(found.alternative, self._notation) if found and found.alternative else "",
             "restorations": cell(treatments),
             "other_findings": cell(rest),
-            "review": " ".join((found.review if found else []) + doubts),
+            "review": " ".join(tooth.review),
+            **{column: _has(kind, tooth, chart) for kind, column in KINDS.items()},
         }
 
     def _add(self, rows: Iterable[Row]) -> None:
@@ -80,10 +91,28 @@ class Table:
         self._rows.add(text.getvalue())
 
 
-def _alone(found: Finding) -> Row:
+def _has(kind: str, tooth: Tooth, chart: Chart) -> str:
+    """A cell of a kind's own column. It is blank where the kind cannot be: a filling in a gap, say."""
+    if chart.out_of_scope:
+        return NOT_ASSESSED
+    there = [COMMON_NAMES.get(other.name, other.name) for other in tooth.others]
+    if kind in there:
+        return "yes"
+    if tooth.status == NOT_ASSESSED:
+        return NOT_ASSESSED
+    if fills_a_gap(kind) == bool(tooth.finding):
+        return ""
+    unnamed = any(fits(kind, name) for name in there)  # A plain `restoration` may be of this kind.
+    judged = tooth.name in NUMBERS and kind in chart.restorations_assessed and not unnamed
+    return "no" if judged else NOT_ASSESSED
+
+
+def _alone(found: Finding, chart: Chart) -> Row:
     """The row of a finding that has no tooth's number."""
     if is_treatment(found.name):
-        return {"status": "restoration only", "restorations": found.name, **_measures(found)}
+        column = KINDS.get(COMMON_NAMES.get(found.name, found.name))
+        kind = {column: NOT_ASSESSED if chart.out_of_scope else "yes"} if column else {}
+        return {"status": "restoration only", "restorations": found.name, **_measures(found), **kind}
     return {"status": "finding only", "other_findings": found.name, **_measures(found)}
 
 

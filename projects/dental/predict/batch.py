@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 import cv2
 
 from dental.anatomy.chart import Chart
-from dental.anatomy.draw import LONGEST_SIDE, backdrop, encode_jpeg, overlay, to_bytes
+from dental.anatomy.draw import LONGEST_SIDE, encode_jpeg, to_bytes
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
 from dental.files import write_bytes, write_json
@@ -22,9 +22,9 @@ from dental.outputs.chart_file import chart_to_dict
 from dental.outputs.coco import CocoFile
 from dental.outputs.folder import OutputFolder, digest
 from dental.outputs.labelme import chart_to_labelme
+from dental.outputs.overlay import draw_chart, window_of
 from dental.outputs.plan import COCO, REPORT, TABLE, Job
 from dental.outputs.report import Report
-from dental.outputs.status import FLAGGED, status_of
 from dental.outputs.table import Table
 
 Done = TypeVar("Done")
@@ -138,20 +138,12 @@ def _in_order(
 def _predict(model: Predictor, job: Job, notation: Notation, labelme: bool) -> _Result:
     radiograph = model.read(job.source)
     chart = model.chart(radiograph)
-    size, pixels = (chart.width, chart.height), radiograph.pixels
-    wanted = chart.width if labelme else min(chart.width, LONGEST_SIDE * chart.width // max(size))
+    pixels, (x0, y0, x1, y1) = radiograph.pixels, window_of(chart)
+    # The file's width at the overlay's scale. A reduction keeps proportions, so the height follows.
+    wanted = chart.width if labelme else min(chart.width, LONGEST_SIDE * chart.width // max(x1 - x0, y1 - y0))
     if pixels.shape[1] < wanted:  # People need more detail than the model did.
         pixels = read_radiograph(job.source, (wanted, 1)).pixels
-    preview = backdrop(pixels, size)
-    drawn = overlay(
-        preview,
-        [(found.name, found.mask) for found in chart.findings],
-        size,
-        notation=notation,
-        flagged={i for i, found in enumerate(chart.findings) if status_of(found, chart) == FLAGGED},
-        boxes={i: found.box for i, found in enumerate(chart.findings) if not found.outlined},
-        banner="Outside this model's scope: do not rely on this picture" if chart.out_of_scope else None,
-    )
+    preview, drawn = draw_chart(pixels, chart, notation)
     pictures = {"overlay": encode_jpeg(drawn), "preview": encode_jpeg(preview)}
     if labelme:
         png, patient = cv2.imencode(".png", to_bytes(pixels))[1].tobytes(), dicom_patient(job.source)
