@@ -18,8 +18,10 @@ from dental.anatomy.classes import (
 )
 from dental.anatomy.notation import LOWER, PERMANENT, PRIMARY, UPPER
 from dental.anatomy.numbering import best_in_order, marginals
-from dental.charting.charts import chart_detections, predict_chart
+from dental.charting import doubts
+from dental.charting.charts import chart_detections
 from dental.charting.detections import Detections, detect_in_window, merge_detections
+from dental.charting.pipeline import predict
 from dental.charting.spec import Spec
 from dental.data.phantoms import draw_phantom
 from dental.imaging.boxes import box_iou
@@ -37,13 +39,12 @@ def at(slot, scores, top=200, height=120, width=40):
 def detections(objects, spec=ADULT):
     boxes = np.array([box for box, _ in objects], float).reshape(-1, 4)
     scores = np.array([[given.get(name, 0) for name in spec.classes] for _, given in objects], np.float32)
-    findings = np.array([[given.get(f"has {name}", 0) for name in spec.by_tooth] for _, given in objects])
-    masks, shape = np.ones((len(boxes), 8, 8), np.float32), (len(boxes), len(spec.by_tooth))
-    return Detections(boxes, scores.reshape(-1, len(spec.classes)), masks, boxes, findings.reshape(shape))
+    masks = np.ones((len(boxes), 8, 8), np.float32)
+    return Detections(boxes, scores.reshape(-1, len(spec.classes)), masks, boxes)
 
 
-def chart(objects, spec=ADULT, picture=PICTURE):
-    return chart_detections(detections(objects, spec), spec, picture).chart
+def chart(objects, spec=ADULT, picture=PICTURE, **more):
+    return chart_detections(detections(objects, spec), spec, picture, **more).chart
 
 
 def left_to_right(found):
@@ -117,7 +118,7 @@ def test_a_model_of_plain_teeth_assesses_no_number():
 @pytest.mark.parametrize(
     ("objects", "picture", "area", "reason"),
     [
-        ([], PICTURE, None, "No teeth"),
+        ([], PICTURE, None, "no teeth"),
         (clear(*LOWER), Radiograph(np.zeros((400, 1000), np.uint8), 1000, 400), None, "blank"),
         (clear(*LOWER), Radiograph(PICTURE.pixels, 1000, 400, colour=True), None, "colour"),
         (clear(*LOWER), PICTURE, 0.001, "size"),
@@ -210,27 +211,20 @@ def test_two_looks_are_averaged_and_a_lone_sighting_is_weakened():
 def test_merging_a_pass_with_its_mirror_image_changes_nothing(seed):
     """The stand-in network sees the same objects either way round, and lists them in another order."""
     rng = np.random.default_rng(seed)
-    spec = replace(ADULT, second_look=True, by_tooth=(DIRECT,))
+    spec = replace(ADULT, second_look=True)
     corners = np.array([[20 + 26 * n, rng.uniform(20, 150)] for n in range(15)])
     boxes = np.hstack([corners, corners + rng.uniform((15, 40), (25, 90), (15, 2))]).astype(np.float32)
     scores = rng.dirichlet([0.1] * 33, 15).astype(np.float32)
-    masks, findings = rng.random((15, 8, 6), np.float32), rng.random((15, 1), np.float32)
+    masks = rng.random((15, 8, 6), np.float32)
     twins, order = [spec.classes.index(mirror(name)) for name in spec.classes], rng.permutation(15)
     flipped = np.stack([448 - boxes[:, 2], boxes[:, 1], 448 - boxes[:, 0], boxes[:, 3]], 1)[order]
     outputs = {
-        False: (boxes, scores, masks, boxes, np.zeros(1), findings),
-        True: (
-            flipped,
-            scores[order][:, twins],
-            masks[order, :, ::-1],
-            flipped,
-            np.zeros(1),
-            findings[order],
-        ),
+        False: (boxes, scores, masks, boxes, np.zeros(1)),
+        True: (flipped, scores[order][:, twins], masks[order, :, ::-1], flipped, np.zeros(1)),
     }
     first, second = (detect_in_window(lambda _, m=m: outputs[m], spec, PICTURE, mirrored=m) for m in outputs)
     both = merge_detections(first, second, spec.num_teeth)
-    for name in ("boxes", "scores", "masks", "frames", "findings"):
+    for name in ("boxes", "scores", "masks", "frames"):
         np.testing.assert_allclose(getattr(both, name), getattr(first, name)[order], atol=2e-3)
 
 
@@ -257,7 +251,7 @@ def test_the_second_pass_is_left_out_unless_the_model_asks_for_it():
         return found.boxes / 2.3, found.scores, found.masks, found.frames / 2.3, np.zeros(1)
 
     for second_look in (False, True):
-        predict_chart(run, replace(ADULT, second_look=second_look), PICTURE)
+        predict(run, replace(ADULT, second_look=second_look), PICTURE)
     assert len(passes) == 3
 
 
@@ -275,9 +269,7 @@ def test_a_replacement_is_charted_in_its_gap_and_not_on_a_neighbour(name, slot, 
 def test_a_finding_whose_kind_is_split_stays_on_the_chart():
     spec = Spec((*PERMANENT, DIRECT, INDIRECT), (448, 256))
     found = chart([*clear("33", "34", "35"), at(11, {DIRECT: 0.46, INDIRECT: 0.44}, height=40)], spec)
-    assert [(f.name, f.teeth, f.review) for f in found.restorations] == [
-        (DIRECT, ["34"], ["Its kind is uncertain."])
-    ]
+    assert [(f.name, f.teeth, f.review) for f in found.restorations] == [(DIRECT, ["34"], [doubts.KIND])]
 
 
 def test_a_weak_class_is_not_assessed_and_its_findings_are_flagged():
@@ -287,14 +279,95 @@ def test_a_weak_class_is_not_assessed_and_its_findings_are_flagged():
     assert found.not_assessed == list(PRIMARY)
 
 
-def test_findings_by_tooth_name_an_outline_or_else_mark_their_part():
-    spec = Spec((*PERMANENT, RESTORATION), (448, 256), by_tooth=(DIRECT, ROOT_CANAL))
-    teeth = [at(11, {"34": 0.99, f"has {DIRECT}": 0.9}), at(12, {"35": 0.99, f"has {ROOT_CANAL}": 0.8})]
-    found = chart([*clear("33"), *teeth, at(11, {RESTORATION: 0.9}, height=30)], spec)
+def reading(*chances):
+    """A stand-in finding head: these chances for each tooth, and a spot at the top left of each crop."""
+
+    def run(crops):
+        masks = np.zeros((*np.shape(chances), *crops.shape[2:]), np.float32)
+        masks[:, :, 14:34, 14:32] = 0.3
+        return np.array(chances), masks
+
+    return run
+
+
+def test_findings_by_tooth_name_a_detected_outline_or_else_mark_their_part():
+    spec = Spec((*PERMANENT, RESTORATION), (448, 256), by_tooth=(DIRECT, ROOT_CANAL), boxed=(ROOT_CANAL,))
+    objects = [*clear("33", "34", "35"), at(11, {RESTORATION: 0.9}, height=30)]
+    found = chart(objects, spec, run_crops=reading([0, 0], [0.9, 0], [0, 0.8]))
     filling, canal = found.restorations
     assert (filling.name, filling.teeth, filling.outlined, filling.box[3]) == (DIRECT, ["34"], True, 230)
     assert (canal.name, canal.teeth, canal.outlined) == (ROOT_CANAL, ["35"], False) and canal.box[1] > 240
     assert found.restorations_assessed == [RESTORATION, DIRECT, ROOT_CANAL]
+
+
+def test_a_findings_outline_lies_at_the_crown_in_either_jaw():
+    spec = Spec(PERMANENT, (448, 256), by_tooth=(DIRECT,))
+    objects = [at(11, {"24": 0.99}, 60), *clear("33", "34")]
+    upper, lower = chart(objects, spec, run_crops=reading([0.9], [0], [0.9])).restorations
+    np.testing.assert_allclose(upper.box, (599, 148, 615, 174), atol=1)
+    np.testing.assert_allclose(lower.box, (599, 206, 615, 232), atol=1)
+    assert (upper.teeth, lower.teeth, upper.outlined) == (["24"], ["34"], True)
+
+
+def test_a_finding_near_the_threshold_is_a_doubt_on_either_side_of_it():
+    spec = Spec(PERMANENT, (448, 256), by_tooth=(DIRECT,))
+    found = chart(clear("33", "34", "35", "36"), spec, run_crops=reading([0.1], [0.48], [0.52], [0.9]))
+    assert [(f.teeth, f.review) for f in found.restorations] == [(["35"], [doubts.FAINT]), (["36"], [])]
+    (doubt,) = (doubt for doubt in found.doubts if not doubt.general)
+    assert (
+        doubt.left_out.teeth == ["34"] and DIRECT in doubt.text and box_iou(doubt.box, found.teeth[1].box) > 0
+    )
+
+
+def test_a_possible_tooth_has_a_place_and_a_number():
+    found = chart([*clear("33", "34", "35"), at(13, {"36": 0.4})])
+    (doubt,) = found.doubts
+    assert (doubt.box, doubt.left_out.name, found.needs_review) == ((685, 200, 725, 320), "36", True)
+    assert found.review == [doubt.text] and "36" in found.not_found
+
+
+@pytest.mark.parametrize(("tooth", "implant", "natural"), [(0.7, 0.95, False), (0.97, 0.6, True)])
+def test_one_place_is_a_tooth_or_an_implant_and_never_both(tooth, implant, natural):
+    spec = Spec((*PERMANENT, IMPLANT), (448, 256))
+    both = [at(13, {"36": tooth}), at(13.2, {IMPLANT: implant}, 250, 60, 20)]
+    found = chart([*clear("34", "35", "37"), *both], spec)
+    assert ("36" not in found.not_found) == natural
+    assert [f.teeth for f in found.restorations] == ([] if natural else [["36"]])
+
+
+def test_neighbouring_pontics_get_a_number_each_and_one_too_many_is_flagged():
+    spec = Spec((*PERMANENT, PONTIC), (448, 256))
+    pontics = [at(slot, {PONTIC: 0.9}, height=40, width=25) for slot in (12, 12.7, 13.5)]
+    found = chart([*clear("33", "34", "37"), *pontics], spec)
+    assert [f.teeth for f in found.restorations] == [[], ["35"], ["36"]]
+    assert [f.review for f in found.restorations] == [[doubts.NO_GAP], [], []]
+
+
+def test_implants_in_toothless_jaws_are_charted_by_their_place():
+    spec = Spec((*PERMANENT, IMPLANT), (448, 256))
+    screws = [
+        ([x - 8, y - 20, x + 8, y + 20], {IMPLANT: 0.9}) for x, y in ((430, 282), (570, 282), (690, 155))
+    ]
+    found = chart(screws, spec, kind="panoramic")
+    assert [f.teeth for f in found.restorations] == [["26"], ["33"], ["43"]]
+    assert (found.out_of_scope, found.not_found, found.review) == (None, list(PERMANENT), [doubts.TOOTHLESS])
+
+
+def test_a_nearly_toothless_panoramic_is_charted_however_it_scores():
+    spec = replace(ADULT, tooth_area=0.001)
+    roots = replace(detections(clear("33", "43")), decline=1.0)
+    found = chart_detections(roots, spec, PICTURE, kind="panoramic").chart
+    assert (found.out_of_scope, len(found.teeth), len(found.not_found)) == (None, 2, 30)
+
+
+def test_a_bitewing_is_declined_as_a_bitewing():
+    assert "looks like a bitewing" in chart(clear("34", "35"), kind="bitewing").out_of_scope
+
+
+def test_teeth_beyond_the_edge_are_not_assessed():
+    jaw = [at(n, {LOWER[n]: 0.99}, 5) for n in range(16) if n != 2]
+    found = chart(jaw, picture=Radiograph(PICTURE.pixels[:200], 1000, 200))
+    assert (found.not_found, found.not_assessed) == (["46"], sorted(UPPER))
 
 
 def test_a_class_learned_from_boxes_gets_its_box_and_not_an_untrained_mask():

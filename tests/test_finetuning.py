@@ -55,7 +55,7 @@ def test_the_teacher_fills_in_only_what_is_unlabelled(demo, labels):
         "demo", [f"data.train={source}", f"train.init_checkpoint={demo[0] / 'model_final.pth'}"]
     )
     model, given = build_model(cfg), next(iter(instantiate(cfg.dataloader.train)))[0]
-    completed = keeping_what_it_knew(model, cfg).completed(given)
+    completed = keeping_what_it_knew(model, cfg, instantiate(cfg.dataloader.check)).completed(given)
     before, after = ([model.spec.classes[n] for n in x["instances"].gt_classes] for x in (given, completed))
     assert set(before) == {"tooth", DIRECT} and set(after[len(before) :]) == {INDIRECT, ROOT_CANAL}
     assert sum(name.isdigit() for name in after) > 0.9 * before.count("tooth")
@@ -86,7 +86,8 @@ def test_the_teacher_outlines_what_has_only_a_box(demo, labels):
     drawn = given["instances"].gt_masks.crop_and_resize(given["instances"].gt_boxes.tensor, 16) > 0.5
     given["instances"].gt_outlined[:] = False
     given["instances"].gt_masks = PatchMasks([Patch(0, 0, np.zeros((1, 1), np.float32))] * len(drawn))
-    completed = keeping_what_it_knew(build_model(cfg), cfg).completed(given)["instances"]
+    learner = keeping_what_it_knew(build_model(cfg), cfg, instantiate(cfg.dataloader.check))
+    completed = learner.completed(given)["instances"]
     taught = completed.gt_masks.crop_and_resize(completed.gt_boxes.tensor, 16) > 0.5
     assert completed.gt_outlined.float().mean() > 0.8 and (taught == drawn).float().mean() > 0.8
 

@@ -89,7 +89,16 @@ def half_chart():
 
 
 def toothless_chart():
-    return Chart(640, 320, [], [], list(PERMANENT), [], KINDS, doubts=[Doubt("No teeth?", (0, 0, 640, 320))])
+    return Chart(
+        640,
+        320,
+        [],
+        [],
+        list(PERMANENT),
+        [],
+        KINDS,
+        doubts=[Doubt("No teeth?", (0, 0, 640, 320), general=True)],
+    )
 
 
 class FakeModel:

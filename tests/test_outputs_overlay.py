@@ -98,7 +98,10 @@ def test_a_gap_is_numbered_on_a_dark_tag_and_the_legend_names_what_is_drawn(plat
 
 
 def test_a_doubt_is_marked_at_its_place_or_in_the_banner(plates):
-    doubts = [Doubt("Check the sides.", (0, 0, 1000, 500)), Doubt("A root?", (100, 300, 140, 380))]
+    doubts = [
+        Doubt("Check the sides.", (0, 0, 1000, 500), general=True),
+        Doubt("A root?", (100, 300, 140, 380)),
+    ]
     _, drawn = draw_chart(GREY, replace(full_mouth(), doubts=doubts), "fdi")
     assert plates["Check the sides."] == ((0, 0, 1000, 20), AMBER) and "A root?" not in plates
     assert all(tuple(drawn[y, x]) == AMBER for x in (96, 144) for y in (296, 384))
@@ -125,11 +128,10 @@ def test_a_long_banner_is_wrapped_to_a_narrow_picture(plates):
     assert " ".join(plates) == sentence and all(lettering._extent(line, 10)[0] <= 500 for line in plates)
 
 
-def test_a_doubt_is_about_the_whole_picture_only_if_it_has_the_field():
-    field, spot = Doubt("", (1000, 1000, 2000, 1500)), Doubt("", (1300, 1140, 1322, 1240))
+def test_only_doubts_at_one_place_get_a_tag():
+    field, spot = Doubt("", (1000, 1000, 2000, 1500), general=True), Doubt("", (1300, 1140, 1322, 1240))
     on_a_page = replace(full_mouth(1000, 1000, (2500, 3500)), doubts=[spot, field])
-    for teeth in (on_a_page.teeth, on_a_page.teeth[:1], []):
-        assert sort_doubts(replace(on_a_page, teeth=teeth)) == ([field], {"?a": spot})
+    assert sort_doubts(on_a_page) == ([field], {"?a": spot})
     assert list(sort_doubts(replace(on_a_page, doubts=[spot] * 28)).local)[-3:] == ["?z", "?aa", "?bb"]
 
 

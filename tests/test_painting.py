@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
-from dental.anatomy.classes import RESTORATION
+from dental.anatomy.classes import IMPLANT, PONTIC, RESTORATION
 from dental.anatomy.notation import LOWER, UPPER
-from dental.data.exposure import Exposure, Noise
-from dental.data.extraction import Extraction, coverage, drifted, remove_teeth
+from dental.data.exposure import Equalise, Exposure, Noise
+from dental.data.extraction import Extraction, Toothless, coverage, drifted, remove_teeth
 from dental.data.fillings import PaintedRestorations
+from dental.data.parts import PartOfMouth
+from dental.data.replacements import PaintedReplacements
 from dental.data.sample import Sample, Shape
 from dental.imaging.masks import Patch
 
@@ -186,3 +188,39 @@ def test_every_other_field_of_a_sample_and_its_teeth_survives(rng):
     for step in ALL:
         sample = step(sample, rng)
     assert sample.tag == "a" and all(tooth.tag == tooth.name for tooth in sample.teeth)
+
+
+@seeded
+def test_a_painted_replacement_is_bright_and_takes_a_tooths_place(rng):
+    before = mouth()
+    after = PaintedReplacements(probability=1)(before, rng)
+    gone = [tooth for tooth in before.shapes if tooth.name not in {shape.name for shape in after.shapes}]
+    added = [shape for shape in after.shapes if shape.name in (IMPLANT, PONTIC)]
+    assert len(gone) == len(added) > 0
+    for tooth, shape in zip(gone, added, strict=True):
+        assert abs(sum(tooth.mask.box[::2]) - sum(shape.mask.box[::2])) < PITCH
+        assert np.average(after.image[shape.mask.window], weights=shape.mask.pixels) > BONE + 0.15
+        towards_bite = abs(sum(shape.mask.box[1::2]) - 200) < abs(sum(tooth.mask.box[1::2]) - 200)
+        assert towards_bite == (shape.name == PONTIC)
+
+
+@seeded
+def test_an_emptied_jaw_has_no_back_teeth_left(rng):
+    after = Toothless(probability=1)(mouth(), rng)
+    left = {shape.name for shape in after.shapes}
+    assert any(not left.intersection(row[:4] + row[-4:]) for row in (UPPER, LOWER))
+    assert (after.image > 0.5).sum() == pytest.approx(coverage(after.shapes, after.image).sum(), abs=50)
+
+
+@seeded
+def test_a_part_of_a_mouth_keeps_the_labels_of_what_it_shows(rng):
+    after = PartOfMouth(probability=1)(mouth(), rng)
+    teeth = coverage(after.shapes, after.image) > 0.5
+    assert 0 < sum(not shape.ignored for shape in after.shapes) < 24 and after.image[teeth].min() > 0.5
+    assert ((after.image > 0.5) & ~teeth).sum() < 0.15 * teeth.sum()
+
+
+def test_equalising_raises_local_contrast(rng):
+    faint = Sample(np.linspace(0, 0.9, 448, dtype=np.float32) + mouth().image / 8)
+    steps = [np.abs(np.diff(s.image, axis=0)).max() for s in (faint, Equalise(probability=1)(faint, rng))]
+    assert steps[1] > 1.4 * steps[0]

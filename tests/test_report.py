@@ -155,7 +155,7 @@ def test_each_kind_has_its_symbol_and_a_pontic_is_joined_to_what_stands_beside_i
 
 def test_a_doubt_lights_its_place(report):
     chart = treated_chart()
-    chart.doubts.append(Doubt("Check the sides.", (0, 0, 640, 320)))
+    chart.doubts.append(Doubt("Check the sides.", (0, 0, 640, 320), general=True))
     page = report({"a.png": chart}, "--notation", "universal")
     listed, lit = page.locator(".review li"), page.locator("figure rect.lit")
     assert listed.all_inner_texts() == [

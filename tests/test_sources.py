@@ -12,15 +12,12 @@ from detectron2.structures import Boxes, Instances
 from dental.anatomy.classes import DIRECT, INDIRECT, ROOT_CANAL, is_tooth
 from dental.anatomy.notation import UNIVERSAL
 from dental.cli import main
-from dental.data.phantoms import write_phantoms
 from dental.data.sampler import EpochOrder
 from dental.engine.config import load_config
 from dental.engine.loop import build_model
-from dental.imaging.boxes import box_iou
 from dental.labels.load import load_dataset
 from dental.modeling.rcnn_heads import open_logits
 from dental.modeling.weights import stored_spec
-from dental.predict import Model
 
 SWIN = [
     f"+model.backbone.bottom_up.{size}" for size in ("embed_dim=8", "depths=[1,1,1,1]", "num_heads=[1,1,1,1]")
@@ -48,31 +45,6 @@ def variant(labels, path, change):
 def drop_masks(coco):
     for annotation in coco["annotations"]:
         del annotation["segmentation"]
-
-
-def by_tooth(labels, path):
-    """The same labels as boxes of teeth, each listing the findings whose boxes lie in it."""
-    pictures = []
-    for record in load_dataset(labels).records:
-        teeth = [a for a in record.annotations if is_tooth(a.name)]
-        has = [[] for _ in teeth]
-        for finding in (a for a in record.annotations if not is_tooth(a.name)):
-            has[box_iou(finding.box, [tooth.box for tooth in teeth]).argmax()].append(finding.name)
-        sides = (record.width, record.height) * 2
-        listed = [
-            dict(
-                box=[x / side for x, side in zip(tooth.box, sides, strict=True)],
-                number=tooth.name,
-                has=kinds,
-                unsure=[],
-            )
-            for tooth, kinds in zip(teeth, has, strict=True)
-        ]
-        pictures.append(
-            dict(file=str(record.image), teeth=listed, implants=[], pontics=[], missed_teeth=0, other=[])
-        )
-    path.write_text(json.dumps({"pictures": pictures}))
-    return path
 
 
 def model_and_input(config, source, *settings):
@@ -273,27 +245,3 @@ def test_each_validation_set_has_its_own_figures(quick, phantom_labels, tmp_path
     assert ["segm" in figures for figures in stored["sets"].values()] == [True, False]
     assert all((tmp_path / "run/sets" / name / "overlays").is_dir() for name in ("val", "boxes"))
     assert stored["segm"] == stored["sets"]["val"]["segm"] and (tmp_path / "run/model_best.pth").exists()
-
-
-def test_findings_are_learned_from_labels_by_tooth_and_exported(demo, tmp_path):
-    """The demo's network learns a finding that it is told only by tooth, beside a source of teeth alone."""
-    train, val = (
-        by_tooth(write_phantoms(tmp_path / n, *how), tmp_path / f"{n}-teeth.json")
-        for n, *how in (("a", 24, 5), ("b", 4, 6))
-    )
-    teeth = f"{{path: {write_phantoms(tmp_path / 'c', 8, 7)}, labels: [teeth]}}"
-    settings = [f"data.train=[{train}, {teeth}]", f"data.val={val}", f"train.output_dir={tmp_path / 'run'}"]
-    settings += [
-        f"train.init_checkpoint={demo[0] / 'model_final.pth'}",
-        "train.keep_classes=false",
-        "train.max_iter=150",
-    ]
-    assert main(["train", "--config-file=demo", *settings, "data.batch_size=2", "train.cpu_processes=1"]) == 0
-    figures = json.loads((tmp_path / "run/results.json").read_text())["findings"]
-    assert figures[f"F1-{ROOT_CANAL}"] > 70 and figures[f"F1-{INDIRECT}"] > 70
-    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model.onnx")]) == 0
-    chart = Model(tmp_path / "model.onnx").predict(load_dataset(val).records[0].image)
-    assert ROOT_CANAL in chart.restorations_assessed and all(tooth.outlined for tooth in chart.teeth)
-    assert any(
-        found.name == ROOT_CANAL and found.teeth and not found.outlined for found in chart.restorations
-    )

@@ -34,14 +34,31 @@ GREYS = Equalise(0.15), Exposure(gamma=0.7, shading=0.18), Noise(0.04)
 Example = tuple[np.ndarray, int, np.ndarray]  # A picture, its kind, and its box in the whole radiograph.
 
 
+class LocalContrast(nn.Module):
+    """Adds a channel without the overall brightness, in which machines differ most."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        def smooth(y: Tensor) -> Tensor:
+            return F.interpolate(F.avg_pool2d(y, 8), scale_factor=8.0, mode="bilinear")
+
+        detail = x - smooth(x)
+        both = torch.cat([x - 0.5, 0.3 * detail / (smooth(detail.abs()) + 0.02)], 1)
+        return both.contiguous(memory_format=torch.channels_last)
+
+
 def network() -> nn.Module:
-    widths, layers = (1, 16, 32, 32, 48, 48, 80, 80, 96), []
+    widths, layers = (2, 16, 32, 32, 48, 48, 80, 80, 96), []
     for given, out in itertools.pairwise(widths):
         convolution = nn.Conv2d(given, out, 3, 1 if given == out else 2, 1, bias=False)
         layers += [convolution, nn.BatchNorm2d(out), nn.ReLU()]
     cells = (SIDE // 32) ** 2
     return nn.Sequential(
-        *layers, nn.Flatten(), nn.Linear(cells * widths[-1], 96), nn.ReLU(), nn.Linear(96, len(KINDS) + 4)
+        LocalContrast(),
+        *layers,
+        nn.Flatten(),
+        nn.Linear(cells * widths[-1], 96),
+        nn.ReLU(),
+        nn.Linear(96, len(KINDS) + 4),
     )
 
 
@@ -61,13 +78,13 @@ def toothless(source: str, rng: np.random.Generator) -> Iterator[np.ndarray]:
 
 def window(rng: np.random.Generator) -> np.ndarray:
     """What a panoramic is cut to, as shares: mostly nothing, else one side, one jaw, or the teeth alone."""
-    box, how = np.array([0.0, 0, 1, 1]) + rng.uniform(-0.06, 0.1, 4) * (1, 1, -1, -1), rng.random()
+    box, how = np.array([0.0, 0, 1, 1]) + rng.uniform(-0.1, 0.1, 4) * (1, 1, -1, -1), rng.random()
     if how < 0.2 or how > 0.96:
         box[rng.choice([0, 2])] = rng.uniform(0.4, 0.6)
     if 0.2 < how < 0.4 or how > 0.96:
         box[rng.choice([1, 3])] = rng.uniform(0.47, 0.68)
-    elif 0.4 < how < 0.5:
-        box += rng.uniform(0, (0.2, 0.25, 0.2, 0.1)) * (1, 1, -1, -1)
+    elif 0.4 < how < 0.55:
+        box += rng.uniform(0, (0.18, 0.24, 0.18, 0.1)) * (1, 1, -1, -1)
     return box
 
 
@@ -95,9 +112,19 @@ def clutter(rng: np.random.Generator) -> np.ndarray:
     return np.maximum(picture, picture[:, ::-1]) if rng.random() < 0.5 else picture
 
 
+def another_machine(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The spine's shadow brighter or darker, uneven exposure, and a steeper curve of greys."""
+    x, y = np.linspace(-1, 1, picture.shape[1]), np.linspace(0, 1, len(picture))[:, None]
+    spine = np.exp(-((x / rng.uniform(0.08, 0.3)) ** 2)) * y ** rng.uniform(0, 3) * rng.uniform(-0.25, 0.6)
+    uneven = cv2.resize(rng.normal(0, 0.12, (3, 4)), picture.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    changed = picture + spine + uneven * rng.random() + rng.normal(0, 0.15) * (x**2 + y * rng.normal())
+    return np.tanh((changed - np.median(changed)) * rng.uniform(0.3, 3.5)).astype(np.float32) / 2 + 0.5
+
+
 def example(panoramics: list[np.ndarray], bitewings: list[np.ndarray], rng: np.random.Generator) -> Example:
     how, box, kind = rng.random(), window(rng), OTHER
     source = panoramics[rng.integers(len(panoramics))]
+    source = another_machine(source, rng) if rng.random() < 0.5 else source
     if how < 0.72:
         picture, kind = shown(source, box, 5, rng), PANORAMIC
     elif how < 0.84:
@@ -121,7 +148,7 @@ def example(panoramics: list[np.ndarray], bitewings: list[np.ndarray], rng: np.r
         x, y = rng.integers(SIDE, size=2)
         picture[y : y + rng.integers(2, 9), x : x + rng.integers(2, 20)] = rng.integers(2)
     if rng.random() < 0.5:
-        turns, negative = divmod(int(rng.choice([1, 1, 2, 3, 4, 4, 4, 5, 5, 6, 7])), 2)
+        turns, negative = divmod(int(rng.choice([1, 1, 2, 3, 4, 4, 4, 5, 5, 5, 6, 7])), 2)
         picture = np.rot90(1 - picture if negative else picture, turns)
         kind = kind if kind == BITEWING and not negative else OTHER
     return picture, kind, box
@@ -143,7 +170,7 @@ def train(panoramics: list[np.ndarray], bitewings: list[np.ndarray], steps: int)
             np.stack, zip(*(example(panoramics, bitewings, rng) for _ in range(48)), strict=True)
         )
         with torch.autocast("cpu", enabled=half):
-            output = model(torch.from_numpy(pictures[:, None]).contiguous(memory_format=torch.channels_last))
+            output = model(torch.from_numpy(pictures[:, None]))
         loss = loss_of(output.float(), torch.from_numpy(kinds), torch.from_numpy(boxes).float())
         optimizer.zero_grad()
         loss.backward()
@@ -159,7 +186,7 @@ def main() -> None:
     parser.add_argument("--outlined", required=True, metavar="LABELS", help="panoramics with tooth outlines")
     parser.add_argument("--bitewings", type=Path, nargs="+", required=True, metavar="DIR")
     parser.add_argument("--leave-out", nargs="+", default=[], metavar="STEM", help="pictures to test it on")
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=12000)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     args = parser.parse_args()
     panoramics = pictures_in(args.panoramics, args.leave_out)

@@ -43,11 +43,15 @@ def teeth_under(restoration: Patch, teeth: Sequence[Patch]) -> list[int]:
     ]
 
 
-def gaps_of(replacements: Sequence[Finding], gaps: Mapping[str, np.ndarray]) -> list[str | None]:
-    """The missing tooth whose place each takes, given the box that each of those would have.
+def gaps_of(
+    replacements: Sequence[Finding], teeth: Sequence[Finding], expected: Mapping[str, np.ndarray]
+) -> list[str | None]:
+    """The missing tooth whose place each takes, given the box that every number would have.
 
-    No two get one number, and they keep their order along the arch. None where no gap is near enough.
+    No two get one number, and they keep their order among the teeth. None where no gap is near enough.
     """
+    present = {tooth.name: tooth.box for tooth in teeth}
+    gaps = {number: box for number, box in expected.items() if number not in present}
     numbers: list[str | None] = [None] * len(replacements)
     if not (replacements and gaps):
         return numbers
@@ -61,9 +65,16 @@ def gaps_of(replacements: Sequence[Finding], gaps: Mapping[str, np.ndarray]) -> 
     )
     down = down - lift[:, None] * np.where(upper, 1, -1)
     gain = 2.5 - across**2 - (down / 0.4) ** 2
+    nearest = [names[gap] for gap in gain.argmax(1)]
     for row in (UPPER, LOWER):
-        members = [n for n in np.argsort(middles[:, 0]).tolist() if names[gain[n].argmax()] in row]
+        members = [n for n in np.argsort(middles[:, 0]).tolist() if nearest[n] in row]
         free = [names.index(number) for number in row if number in gaps]
+        for number in present.keys() & set(row):
+            x0, _, x1, _ = present[number]
+            before = [name in row[: row.index(number)] for name in names]
+            after = [name in row[row.index(number) :] for name in names]
+            gain[np.ix_(middles[:, 0] > x0 + 0.75 * (x1 - x0), before)] = -9
+            gain[np.ix_(middles[:, 0] < x0 + 0.25 * (x1 - x0), after)] = -9
         for member, gap in best_in_order(gain[np.ix_(members, free)]).items():
             numbers[members[member]] = names[free[gap]]
     return numbers

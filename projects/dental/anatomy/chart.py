@@ -26,6 +26,7 @@ class Doubt:
     text: str
     box: tuple[float, float, float, float]  # Where to look.
     left_out: Finding | None = None  # What the chart would gain if the person agreed.
+    general: bool = False  # It concerns the whole radiograph.
 
 
 @dataclass

@@ -64,10 +64,8 @@ def near_misses(runners_up: Sequence[Finding], spec: Spec) -> list[Doubt]:
 
 def attach(findings: Sequence[Finding], teeth: Sequence[Finding], expected: dict[str, np.ndarray]) -> None:
     """Give each finding the numbered teeth that it lies on, or the gap that it fills."""
-    present = {tooth.name for tooth in teeth}
-    gaps = {number: box for number, box in expected.items() if number not in present}
     replacements = [found for found in findings if fills_a_gap(found.name)]
-    for found, gap in zip(replacements, gaps_of(replacements, gaps), strict=True):
+    for found, gap in zip(replacements, gaps_of(replacements, teeth, expected), strict=True):
         found.teeth = [gap] if gap else []
         found.review += [doubts.NO_GAP] * bool(expected and not gap)
     for found in (found for found in findings if not fills_a_gap(found.name)):

@@ -33,4 +33,4 @@ def left_out(found: Finding) -> Doubt:
 
 
 def whole(text: str, picture: Radiograph) -> Doubt:
-    return Doubt(text, (0, 0, picture.width, picture.height))
+    return Doubt(text, (0, 0, picture.width, picture.height), general=True)

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from dental.anatomy.chart import Chart, Doubt, Finding
+from dental.anatomy.chart import Chart, Finding
 from dental.charting.runtime import Runner, open_session, session_runner
 from dental.charting.spec import SHIPPED_MODEL, Spec
 from dental.imaging.margins import content_box
@@ -20,7 +20,7 @@ from dental.imaging.view import Size, to_view
 NETWORK = SHIPPED_MODEL.with_name("layout.onnx")  # From tools/train_layout.py.
 SIDE = 96  # Of its square input.
 KINDS = ("other", "panoramic", "bitewing")  # A panoramic that is turned or a negative counts as other.
-SURE = 0.9
+LIKELY, SURE, CERTAIN = 0.5, 2.2, 7.0  # Log-odds. Only the last spares it the other seven views.
 LEAST_CUT = 0.24  # Machines frame the jaws differently. A side that lacks more than this share was cut off.
 Box = tuple[float, float, float, float]
 
@@ -68,7 +68,7 @@ class Layout:
     def stored_chart(self, chart: Chart, size: Size) -> Chart:
         """An upright radiograph's chart, in the pixels of its file, which has this size."""
         doubts = [
-            Doubt(d.text, self.stored_box(d.box), d.left_out and self.stored(d.left_out))
+            replace(d, box=self.stored_box(d.box), left_out=d.left_out and self.stored(d.left_out))
             for d in chart.doubts
         ]
         teeth, others = (list(map(self.stored, part)) for part in (chart.teeth, chart.restorations))
@@ -89,10 +89,11 @@ def _network() -> Runner:
 
 
 def _judged(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each view's probability for each kind, and its box in a whole panoramic."""
+    """Each view's log-odds of being a panoramic and a bitewing, and its box in a whole panoramic."""
     (output,) = _network()(np.stack(views)[:, None])
-    odds = np.exp(output[:, : len(KINDS)] - output[:, : len(KINDS)].max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True), output[:, len(KINDS) :]
+    other, panoramic, bitewing = output[:, : len(KINDS)].T
+    odds = panoramic - np.logaddexp(other, bitewing), bitewing - np.logaddexp(other, panoramic)
+    return np.stack(odds, 1), output[:, len(KINDS) :]
 
 
 def _field(picture: Radiograph) -> tuple[int, int, int, int]:
@@ -111,17 +112,18 @@ def find_layout(picture: Radiograph, spec: Spec) -> Layout:
     down, across = (max(1, side // (3 * SIDE)) for side in pixels.shape)
     view = to_view(pixels[::down, ::across], (SIDE, SIDE))
     poses = [(turns, negative) for negative in (False, True) for turns in range(4)]
-    chances, parts = _judged([view])
-    if chances[0, 1] < 0.99:
-        chances, parts = _judged([np.rot90(1 - view if negative else view, n) for n, negative in poses])
-    best = int(chances[:, 1].argmax())
-    if chances[best, 1] < SURE or (best and chances[0, 1] > 1 - SURE):
-        return Layout(field, kind="bitewing" if chances[0, 2] >= SURE else "other")
+    odds, parts = _judged([view])
+    if odds[0, 0] < CERTAIN:
+        odds, parts = _judged([np.rot90(1 - view if negative else view, n) for n, negative in poses])
+    best = int(odds[:, 0].argmax())
+    best = best if odds[best, 0] > odds[0, 0] + SURE else 0
+    if odds[best, 0] < LIKELY or odds[0, 1] >= SURE:
+        return Layout(field, kind="bitewing" if odds[0, 1] >= SURE else "other")
     cut = (parts[best] * (1, 1, -1, -1) + (0, 0, 1, 1)).clip(0, 0.7)
     if max(cut[0] + cut[2], cut[1] + cut[3]) > 0.8:
         return Layout(field)
     left, top, right, bottom = (cut * (cut > LEAST_CUT) * spec.trims).tolist()
-    return Layout(field, *poses[best], (left, top, 1 - right, 1 - bottom), "panoramic")
+    return Layout(field, *poses[best], (left, top, 1 - right, 1 - bottom), KINDS[int(odds[best, 0] >= SURE)])
 
 
 def read_finely(read: Callable[[Size], Radiograph], at_least: Size) -> Radiograph:

@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from dental.anatomy.classes import fills_a_gap
 from dental.anatomy.draw import Mark, encode_jpeg, overlay
 from dental.files import write_bytes
 from dental.imaging.masks import Patch
 from dental.labels.dataset import Record
-from dental.outputs.status import fills_a_gap
 from dental.scoring.charts import Comparison
 from dental.scoring.truth import Result
 

@@ -45,6 +45,7 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
                 "text": doubt.text,
                 "box": box(doubt.box),
                 "left_out": doubt.left_out and finding(doubt.left_out),
+                "general": doubt.general,
             }
             for doubt in chart.doubts
         ],
@@ -83,13 +84,18 @@ def load_chart(path: str | Path) -> Chart:
 
     def doubt(stored: dict[str, Any]) -> Doubt:
         x0, y0, x1, y1 = stored["box"]
-        return Doubt(stored["text"], (x0, y0, x1, y1), stored["left_out"] and finding(stored["left_out"]))
+        return Doubt(
+            stored["text"],
+            (x0, y0, x1, y1),
+            stored["left_out"] and finding(stored["left_out"]),
+            stored["general"],
+        )
 
     try:
         content = json.loads(Path(path).read_bytes())
         check_version(content, FORMAT_VERSION, path)
         everywhere = 0, 0, content["width"], content["height"]  # Release 0.1.0 gave a doubt no place.
-        doubts = [Doubt(text, everywhere) for text in content["review"]]
+        doubts = [Doubt(text, everywhere, general=True) for text in content["review"]]
         return Chart(
             content["width"],
             content["height"],

@@ -6,9 +6,6 @@ from typing import NamedTuple
 from dental.anatomy.chart import Chart, Doubt
 from dental.anatomy.notation import NUMBERS
 
-# A box around all teeth is the radiograph's field only if it is clearly more than one tooth's place.
-SEVERAL_TEETH, SMALLEST_FIELD = 4, 0.05
-
 
 class Doubts(NamedTuple):
     general: list[Doubt]  # About the whole picture.
@@ -18,7 +15,7 @@ class Doubts(NamedTuple):
 def sort_doubts(chart: Chart) -> Doubts:
     doubts = Doubts([], {})
     for doubt in chart.doubts:
-        if _is_general(doubt, chart):
+        if doubt.general:
             doubts.general.append(doubt)
         else:
             rounds, letter = divmod(len(doubts.local), len(ascii_lowercase))
@@ -31,15 +28,3 @@ def numbers_of(doubt: Doubt) -> list[str]:
     if not doubt.left_out:
         return []
     return [doubt.left_out.name] if doubt.left_out.name in NUMBERS else doubt.left_out.teeth
-
-
-def _is_general(doubt: Doubt, chart: Chart) -> bool:
-    if doubt.left_out:
-        return False
-    x0, y0, x1, y1 = doubt.box
-    share = (x1 - x0) * (y1 - y0) / (chart.width * chart.height)
-    holds_all = all(
-        x0 <= (left + right) / 2 <= x1 and y0 <= (top + bottom) / 2 <= y1
-        for left, top, right, bottom in (tooth.box for tooth in chart.teeth)
-    )
-    return share > 0.5 or (holds_all and (share > SMALLEST_FIELD or len(chart.teeth) >= SEVERAL_TEETH))

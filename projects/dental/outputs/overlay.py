@@ -3,10 +3,11 @@
 import numpy as np
 
 from dental.anatomy.chart import Chart
+from dental.anatomy.classes import fills_a_gap
 from dental.anatomy.draw import Mark, backdrop, overlay
 from dental.anatomy.notation import Notation
 from dental.outputs.doubts import sort_doubts
-from dental.outputs.status import FLAGGED, fills_a_gap, places_of, status_of
+from dental.outputs.status import FLAGGED, places_of, status_of
 
 OUT_OF_SCOPE = "Outside this model's scope: do not rely on this picture"
 PANORAMIC = 10, 5  # Its usual width and height, in lengths of the longest tooth.

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote_to_bytes
 import cv2
 
 from dental.anatomy.chart import Chart, Finding
+from dental.anatomy.classes import fills_a_gap
 from dental.anatomy.notation import NUMBERS, PRIMARY, Notation, written
 from dental.anatomy.symbols import class_colour, symbol
 from dental.outputs import odontogram
@@ -22,7 +23,6 @@ from dental.outputs.status import (
     JAWS,
     NOT_ASSESSED,
     Tooth,
-    fills_a_gap,
     places_of,
     sorts_of,
     teeth_of,

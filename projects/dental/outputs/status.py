@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from dental.anatomy.chart import Chart, Doubt, Finding
-from dental.anatomy.classes import Site, describe, is_treatment
+from dental.anatomy.classes import fills_a_gap, is_treatment
 from dental.anatomy.notation import LOWER, UPPER
 from dental.outputs.doubts import numbers_of
 
@@ -55,10 +55,6 @@ def sorts_of(chart: Chart) -> tuple[Sort, Sort]:
         for wanted in (True, False)
     )
     return treatments, rest
-
-
-def fills_a_gap(name: str) -> bool:
-    return describe(name).site == Site.GAP
 
 
 def places_of(found: Finding, chart: Chart) -> list[str]:

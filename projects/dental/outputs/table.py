@@ -14,13 +14,14 @@ from dental.anatomy.classes import (
     INDIRECT,
     PONTIC,
     ROOT_CANAL,
+    fills_a_gap,
     fits,
     is_treatment,
 )
 from dental.anatomy.notation import NUMBERS, Notation, written
 from dental.files import spreadsheet_safe
 from dental.outputs.spool import Spool, write_pieces
-from dental.outputs.status import NOT_ASSESSED, Sort, Tooth, fills_a_gap, sorts_of, teeth_of
+from dental.outputs.status import NOT_ASSESSED, Sort, Tooth, sorts_of, teeth_of
 
 BOX = ("x0", "y0", "x1", "y1")
 KINDS = {kind: kind.replace(" ", "_") for kind in (DIRECT, INDIRECT, ROOT_CANAL, IMPLANT, PONTIC)}
