@@ -8,18 +8,19 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from dental.anatomy.chart import Finding
+from dental.anatomy.chart import Chart, Finding
 from dental.anatomy.notation import PERMANENT, ROWS
+from dental.charting.layout import read_finely
 from dental.imaging.read import find_radiographs
-from dental.imaging.view import working_size
 from dental.labels.audit.quadrants import renumber
 from dental.labels.coco import write_coco
 from dental.labels.dataset import Dataset
 from dental.labels.load import load_dataset
 from dental.predict import Model
 from dental.scoring.bootstrap import interval, resamplings
-from dental.scoring.charts import compare
+from dental.scoring.charts import compare, labelled_teeth
 from dental.scoring.figures import score
+from dental.scoring.findings import finding_figures
 from dental.scoring.truth import Result, Truth
 
 FIGURES = {"box AP": "box_ap", "mask AP": "mask_ap", "tooth F1": "tooth_f1", "exact charts": "exact_charts"}
@@ -49,16 +50,31 @@ def error_kind(labelled: str | None, charted: str | None) -> str:
     return "molar off by one" if labelled[1] in "678" else "other tooth off by one"
 
 
+def report_findings(charts: Sequence[Chart], truth: Truth) -> None:
+    results = teeth_results(truth, [chart.findings for chart in charts])
+    figures = finding_figures(truth, truth.charts(results), resamplings(range(len(charts))))
+    for name in truth.findings:
+        print("  {} F1 {:.1f} ({:.1f} to {:.1f})".format(name, *interval(figures[f"F1-{name}"])))
+
+
 def report(model: Model, labels: Dataset) -> None:
-    charts = [model.chart(record.read(working_size(model.spec.size))) for record in labels.records]
+    charts = [model.chart(read_finely(record.read, model.spec.reading_size)) for record in labels.records]
     truth, teeth = Truth(labels, PERMANENT), [chart.teeth for chart in charts]
     print(f"{labels.source}, {len(charts)} radiographs")
     for name, values in teeth_figures(labels, teeth).items():
         print("  {} {:.1f} ({:.1f} to {:.1f})".format(name, *values))
     comparisons = list(map(compare, truth.records, truth.charts(teeth_results(truth, teeth))))
-    for title, exact in (("wrong", False), ("right", True)):
-        flags = [chart.needs_review for chart, c in zip(charts, comparisons, strict=True) if c.exact == exact]
+    for title, right in (("wrong", False), ("right", True)):
+        flags = [chart.needs_review for chart, c in zip(charts, comparisons, strict=True) if c.exact == right]
         print(f"  flagged for review: {sum(flags)} of {len(flags)} {title} charts")
+    clear = [n for n, chart in enumerate(charts) if not chart.needs_review]
+    listed = sum(
+        {t.name for t in teeth[n]} == {a.name for a in labelled_teeth(truth.records[n])} for n in clear
+    )
+    exact = sum(comparisons[n].exact for n in clear)
+    print(f"  need no review: {len(clear)}; of those, {listed} list the right teeth and {exact} are exact")
+    if labels.by_tooth:
+        report_findings(charts, Truth(labels, model.classes))
     print(f"  declined: {sum(bool(chart.out_of_scope) for chart in charts)}")
     errors = Counter(
         error_kind(*pair) for c in comparisons for pair in c.pairs.elements() if pair[0] != pair[1]

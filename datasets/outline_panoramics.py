@@ -9,7 +9,7 @@ but UFBA-425's teeth are model-labelled. It writes:
     ufba.json     UFBA-425
     gaps.json     other clinics' mouths with an implant, a pontic, or a gap between two teeth
     others.json   the rest
-    children/     mixed dentitions, for the model to decline
+    children/     mixed dentitions, for the model to decline; and children-held-out/
 """
 
 import argparse
@@ -110,13 +110,21 @@ def has_gap(record: Record) -> bool:
     return any(map(fills_a_gap, names)) or any(not row or row[-1] - row[0] >= len(row) for row in rows)
 
 
+def keep_child(path: Path, out: Path) -> None:
+    """Three in ten are held out, to measure how many are declined."""
+    folder = out / ("children-held-out" if path.stem[-1] in "789" else "children")
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(path, folder / path.name)
+
+
 def build(readings: Path, root: Path, teacher: Model, out: Path) -> int:
     content = json.loads(readings.read_bytes())
     dataset = read_by_tooth(root / readings.name, content)
     children = {p["file"] for p in content["pictures"] if "primary teeth" in p.get("other", ())}
     ufba = {record.image.resolve(): record for record in load_dataset("ufba425_train").records}
     parts: dict[str, list[Record]] = defaultdict(list)
-    (out / "children").mkdir(parents=True, exist_ok=True)
+    for path in (root / "ufba425" / "mixed-dentition").glob("*.jpg"):
+        keep_child(path, out)
     for record in tqdm(dataset.records, unit="radiograph", disable=None):
         teeth = [a for a in record.annotations if is_tooth(a.name)]
         points = [a for a in record.annotations if not is_tooth(a.name)]
@@ -124,7 +132,7 @@ def build(readings: Path, root: Path, teacher: Model, out: Path) -> int:
             given = [a for a in own.annotations if is_tooth(a.name)]
             teeth, record.complete = with_findings(given, teeth, dataset.by_tooth), True
         elif record.name in children:
-            shutil.copyfile(record.image, out / "children" / record.image.name)
+            keep_child(record.image, out)
             continue
         else:
             teeth = with_outlines(teeth, record, teacher)

@@ -1,27 +1,40 @@
-"""The shipped model for adult panoramics. docs/model-card.md has the commands that rebuild it."""
+"""The detector of the shipped model. docs/model-card.md has the commands that rebuild it."""
 
 from detectron2.config import LazyCall as L
 
-from dental.anatomy.classes import RESTORATION
-from dental.data.fillings import PaintedRestorations
+from dental.data.exposure import Equalise
+from dental.data.extraction import Toothless
+from dental.data.parts import PartOfMouth
+from dental.data.replacements import PaintedReplacements
 
 from .panoramic import data, dataloader, lr_multiplier, model, optimizer, test, train
 
-data.train = "ufba425_train-restored"  # From datasets/label_restorations.py.
+# From datasets/outline_panoramics.py. The other findings are the finding head's.
+data.train = [
+    dict(path=f"outlined_{name}", weight=weight, labels=["teeth", "implant", "pontic"])
+    for name, weight in dict(ufba=1.5, gaps=1.2, others=0.6).items()
+]
 data.val = "ufba425_val"
-# Those whose names end in 7, 8 or 9 are held out, to measure how many are declined.
-data.out_of_scope = "${oc.env:DETECTRON2_DATASETS,datasets}/ufba425/mixed-dentition/*[0-6].jpg"
+data.out_of_scope = "${oc.env:DETECTRON2_DATASETS,datasets}/outlined/children"
+data.out_of_scope_period = 20
+usual = data.augmentations
 data.augmentations = dict(
-    restorations=L(PaintedRestorations)(name=RESTORATION, probability=0.5), **data.augmentations
+    toothless=L(Toothless)(probability=0.02),
+    replacements=L(PaintedReplacements)(probability=0.15),
+    **{name: usual[name] for name in ("extraction", "mirror", "reframe")},
+    equalise=L(Equalise)(probability=0.1),
+    **{name: usual[name] for name in ("exposure", "noise")},
+    part=L(PartOfMouth)(probability=0.1),
 )
+dataloader.train.mapper.cache_mb = 1600
 
 # A long run on few radiographs needs more restraint than a short one.
 model.backbone.bottom_up.drop_path_rate = 0.1
 optimizer.lr = 2e-3
 optimizer.weight_decay = 0.1
 
-test.decline_above = 0.05  # After so long a run, adults score near 0.
-
 train.output_dir = "output/shipped"
-train.epochs = 56
+train.epochs = 48
 train.evaluations = 4
+
+del usual

@@ -1,0 +1,10 @@
+"""The finding head of the shipped model. It does not depend on the detector, which only its evaluation uses."""
+
+from .findings import data, dataloader, lr_multiplier, model, optimizer, test, train
+
+data.train = [
+    dict(path=f"outlined_{name}", weight=weight) for name, weight in dict(ufba=0.7, gaps=1, others=1).items()
+]
+
+train.output_dir = "output/shipped-findings"
+train.epochs = 70
