@@ -1,9 +1,9 @@
 """What helps a small model to number teeth: each arm trains `fast/panoramic` for the same number of steps.
 
-    python benchmarks/numbering.py --out output/numbering --teacher teacher.onnx --score-on ufba425_val OTHER.json
+    python benchmarks/numbering.py --out DIR --teacher teacher.onnx --score-on ufba425_val OTHER.json
 
-It needs the sets of datasets/outline_panoramics.py. Finished arms are not run again. Each difference is against
-the arm named beside it, with a 95% interval over radiographs, which leaves out the spread between seeds.
+It needs the sets of datasets/outline_panoramics.py. Finished arms are not run again. Each difference is
+against the arm named beside it, with a 95% interval over radiographs. That leaves out the spread of seeds.
 """
 
 import argparse
@@ -49,7 +49,10 @@ def arms(out: Path) -> dict[str, Arm]:
         "recipe": Arm("checked-labels", [], "fast/shipped"),
         "recipe-unpainted": Arm(
             "recipe",
-            [f"data.augmentations.{name}=null" for name in ("extraction", "toothless", "replacements")],
+            [
+                f"data.augmentations.{name}=null"
+                for name in ("extraction", "closed_gap", "toothless", "replacements")
+            ],
             "fast/shipped",
         ),
     }

@@ -123,8 +123,6 @@ def build(readings: Path, root: Path, teacher: Model, out: Path) -> int:
     children = {p["file"] for p in content["pictures"] if "primary teeth" in p.get("other", ())}
     ufba = {record.image.resolve(): record for record in load_dataset("ufba425_train").records}
     parts: dict[str, list[Record]] = defaultdict(list)
-    for path in (root / "ufba425" / "mixed-dentition").glob("*.jpg"):
-        keep_child(path, out)
     for record in tqdm(dataset.records, unit="radiograph", disable=None):
         teeth = [a for a in record.annotations if is_tooth(a.name)]
         points = [a for a in record.annotations if not is_tooth(a.name)]

@@ -8,6 +8,7 @@ import pytest
 
 from dental.anatomy.classes import IMPLANT, PONTIC, RESTORATION
 from dental.anatomy.notation import LOWER, UPPER
+from dental.data.closed_gaps import ClosedGap
 from dental.data.exposure import Equalise, Exposure, Noise
 from dental.data.extraction import Extraction, Toothless, coverage, drifted, remove_teeth
 from dental.data.fillings import PaintedRestorations
@@ -224,3 +225,18 @@ def test_equalising_raises_local_contrast(rng):
     faint = Sample(np.linspace(0, 0.9, 448, dtype=np.float32) + mouth().image / 8)
     steps = [np.abs(np.diff(s.image, axis=0)).max() for s in (faint, Equalise(probability=1)(faint, rng))]
     assert steps[1] > 1.4 * steps[0]
+
+
+@seeded
+def test_the_teeth_behind_a_closed_gap_move_forwards_whole_and_keep_their_numbers(rng):
+    before = mouth()
+    after = ClosedGap(probability=1)(before, rng)
+    lost = {shape.name for shape in before.shapes} - {shape.name for shape in after.shapes}
+    assert 1 <= len(lost) <= 2
+    for shape in after.shapes:
+        was = named(before, shape.name).mask
+        forwards = (sum(shape.mask.box[::2]) - sum(was.box[::2])) / 2 * (1 if shape.name[0] in "14" else -1)
+        behind = any(number[0] == shape.name[0] and number < shape.name for number in lost)
+        assert (0.5 * PITCH < forwards < PITCH + 1) if behind else forwards == 0
+        assert shape.mask.pixels.sum() == pytest.approx(was.pixels.sum(), rel=0.05)
+        assert np.average(after.image[shape.mask.window], weights=shape.mask.pixels) > DENTINE - 0.1

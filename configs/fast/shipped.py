@@ -2,6 +2,7 @@
 
 from detectron2.config import LazyCall as L
 
+from dental.data.closed_gaps import ClosedGap
 from dental.data.exposure import Equalise
 from dental.data.extraction import Toothless
 from dental.data.parts import PartOfMouth
@@ -18,8 +19,10 @@ data.val = "ufba425_val"
 data.out_of_scope = "${oc.env:DETECTRON2_DATASETS,datasets}/outlined/children"
 data.out_of_scope_period = 20
 usual = data.augmentations
+usual.extraction.update(probability=0.3, drift=0.3)
 data.augmentations = dict(
     toothless=L(Toothless)(probability=0.02),
+    closed_gap=L(ClosedGap)(probability=0.18),
     replacements=L(PaintedReplacements)(probability=0.15),
     **{name: usual[name] for name in ("extraction", "mirror", "reframe")},
     equalise=L(Equalise)(probability=0.1),

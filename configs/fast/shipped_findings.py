@@ -1,4 +1,4 @@
-"""The finding head of the shipped model. It does not depend on the detector, which only its evaluation uses."""
+"""The finding head of the shipped model. It does not depend on the detector beside it."""
 
 from .findings import data, dataloader, lr_multiplier, model, optimizer, test, train
 
