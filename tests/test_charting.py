@@ -319,6 +319,26 @@ def test_a_finding_near_the_threshold_is_a_doubt_on_either_side_of_it():
     )
 
 
+@pytest.mark.parametrize(
+    ("pixels", "width", "reason"),
+    [
+        (PICTURE.pixels, 40, None),
+        (PICTURE.pixels, 10, doubts.SMALL),
+        (PICTURE.pixels // 50_000, 40, doubts.ALTERED),
+        (PICTURE.pixels.clip(0, 220_000), 40, doubts.ALTERED),
+        (np.random.default_rng(0).random((400, 1000), np.float32), 40, doubts.ALTERED),
+    ],
+)
+def test_an_unfit_picture_is_flagged_and_rules_out_no_finding(pixels, width, reason):
+    spec, teeth = (
+        Spec(PERMANENT, (448, 256), by_tooth=(DIRECT,)),
+        [at(n, {LOWER[n]: 0.99}, width=width) for n in (9, 10, 11)],
+    )
+    found = chart(teeth, spec, Radiograph(pixels, 1000, 400), run_crops=reading([0], [0.9], [0]))
+    assert found.review == [reason] * bool(reason) and all(doubt.general for doubt in found.doubts)
+    assert (len(found.restorations), found.restorations_assessed) == (1, [] if reason else [DIRECT])
+
+
 def test_a_possible_tooth_has_a_place_and_a_number():
     found = chart([*clear("33", "34", "35"), at(13, {"36": 0.4})])
     (doubt,) = found.doubts

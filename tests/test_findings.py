@@ -129,7 +129,7 @@ def trained(demo, tmp_path_factory):
     val = by_tooth(write_phantoms(folder / "b", 4, 6), folder / "b-teeth.json")
     settings = [f"data.train={train}", f"data.val={val}", f"train.output_dir={folder / 'run'}"]
     settings += [f"train.init_checkpoint={start / 'model_final.pth'}", f"data.by_tooth=[{','.join(KINDS)}]"]
-    settings += ["data.size=[320,160]", "train.pretrained=false", "train.max_iter=90", "data.batch_size=4"]
+    settings += ["data.size=[320,160]", "train.pretrained=false", "train.max_iter=200", "data.batch_size=4"]
     assert main(["train", "--config-file=fast/findings", *settings, "train.cpu_processes=1"]) == 0
     assert main(["export", str(folder / "run"), "--out", str(folder / "model.onnx")]) == 0
     return folder

@@ -21,7 +21,7 @@ from dental.charting.candidates import (
 )
 from dental.charting.detections import Detections
 from dental.charting.findings import add_findings_by_tooth
-from dental.charting.quality import picture_faults
+from dental.charting.quality import doubts_about_teeth
 from dental.charting.runtime import Runner
 from dental.charting.scope import reason_to_decline
 from dental.charting.spec import Spec
@@ -112,7 +112,10 @@ def chart_detections(
     if run_crops:
         unsure += add_findings_by_tooth(findings, teeth, run_crops, spec, picture)
     findings.sort(key=lambda finding: (finding.name, finding.teeth))
-    assessed = [name for name in spec.all_classes[spec.num_teeth :] if name not in spec.weak]
+    unfit = any(doubt.general for doubt in unsure)
+    assessed = [
+        name for name in spec.all_classes[spec.num_teeth :] if name not in spec.weak + spec.by_tooth * unfit
+    ]
     # A gap that something fills is in view.
     hidden = out_of_view(expected, picture.field).difference(*(finding.teeth for finding in findings))
     chart = Chart(*size, teeth, findings, *unseen_numbers(teeth, spec, hidden), assessed, doubts=unsure)
@@ -132,5 +135,5 @@ def chart_detections(
         for finding in chart.findings:
             finding.review.append(doubts.OUT_OF_SCOPE)
     else:
-        chart.doubts[:0] = [doubts.whole(text, picture) for text in picture_faults(picture, teeth, spec)]
+        chart.doubts[:0] = [doubts.whole(text, picture) for text in doubts_about_teeth(teeth, spec)]
     return Prediction(chart, arch.runners_up + runners_up)

@@ -20,8 +20,8 @@ UPSIDE_DOWN = (
 )
 TOOTHLESS = "No natural tooth was found. Check that the jaws are toothless, and look for root remnants."
 UNSURE = "The model is unsure of most teeth. Check every tooth."
-SMALL = "The picture is too small or too blurred to show fine restorations. Check them on the original."
-ALTERED = "The picture's greys were altered too much to judge restorations. Check them on the original."
+SMALL = "The picture is too small to show fine restorations. Check them on the original."
+ALTERED = "The picture is too bright, grainy or coarse to judge restorations. Check them on the original."
 
 
 def left_out(found: Finding) -> Doubt:

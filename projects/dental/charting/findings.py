@@ -9,9 +9,10 @@ from dental.anatomy.chart import Doubt, Finding
 from dental.anatomy.classes import describe, fits
 from dental.anatomy.notation import NUMBERS
 from dental.charting import doubts
+from dental.charting.quality import unfit_for_findings
 from dental.charting.runtime import Runner
 from dental.charting.spec import Spec
-from dental.charting.tooth_crops import DETAIL_SIZE, crop_matrix, cut, in_upper_jaw, pasted
+from dental.charting.tooth_crops import crop_matrix, crops_of, in_upper_jaw, pasted
 from dental.imaging.masks import Patch
 from dental.imaging.read import Radiograph
 
@@ -30,7 +31,7 @@ def outline(mask: np.ndarray, tooth: Finding, upper: bool) -> Patch:
 def add_findings_by_tooth(
     findings: list[Finding], teeth: Sequence[Finding], run: Runner, spec: Spec, picture: Radiograph
 ) -> list[Doubt]:
-    """Add what each tooth carries, and return the near misses.
+    """Add what each tooth carries, and return the doubts: near misses, and an unfit picture.
 
     An outline that the detector found on the tooth is kept, and gets the more exact name.
     """
@@ -38,11 +39,9 @@ def add_findings_by_tooth(
         return []
     boxes = np.array([tooth.box for tooth in teeth])
     upper = in_upper_jaw([tooth.name for tooth in teeth], boxes)
-    view, shown = picture.view(picture.frame, DETAIL_SIZE)
-    in_view = (boxes - np.tile(shown[:2], 2)) * np.tile(DETAIL_SIZE / (shown[2:] - shown[:2]), 2)
-    crops = np.stack([cut(view, crop_matrix(*place)) for place in zip(in_view, upper, strict=True)])
-    chances, masks = run(crops[:, None])
-    near_misses = []
+    chances, masks = run(crops := crops_of(picture, boxes, upper))
+    fault = unfit_for_findings(picture, boxes, crops)
+    unsure = [doubts.whole(fault, picture)] if fault else []
     for n, column in sorted(
         np.argwhere(chances >= spec.threshold - doubts.NEAR).tolist(), key=lambda at: -chances[*at]
     ):
@@ -60,9 +59,9 @@ def add_findings_by_tooth(
             name, chance, mask.box, mask, teeth=[tooth.name] * (tooth.name in NUMBERS), outlined=outlined
         )
         if chance < spec.threshold:
-            near_misses.append(doubts.left_out(found))
+            unsure.append(doubts.left_out(found))
             continue
         if chance < spec.threshold + doubts.NEAR:
             found.review.append(doubts.FAINT)
         findings.append(found)
-    return near_misses
+    return unsure

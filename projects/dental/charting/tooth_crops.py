@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dental.anatomy.notation import NUMBERS, UPPER, UPPER_PRIMARY
+from dental.imaging.read import Radiograph
 from dental.imaging.view import Size
 
 DETAIL_SIZE = 1152, 576  # Of the whole radiograph: about as fine as a crop can show a molar.
@@ -38,3 +39,10 @@ def cut(picture: np.ndarray, matrix: np.ndarray, border: int = cv2.BORDER_REPLIC
 def pasted(crop: np.ndarray, matrix: np.ndarray, corner: Sequence[int], size: Size) -> np.ndarray:
     """The inverse of `cut`, within a window of the picture."""
     return cv2.warpAffine(crop, matrix - np.column_stack([np.zeros((2, 2)), corner]), size)
+
+
+def crops_of(picture: Radiograph, boxes: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """(teeth, 1, rows, columns) in 0..1."""
+    view, shown = picture.view(picture.frame, DETAIL_SIZE)
+    in_view = (boxes - np.tile(shown[:2], 2)) * np.tile(DETAIL_SIZE / (shown[2:] - shown[:2]), 2)
+    return np.stack([cut(view, crop_matrix(*place)) for place in zip(in_view, upper, strict=True)])[:, None]

@@ -111,7 +111,7 @@ def _note_lone_boxes(dataset: Dataset) -> None:
     if any(annotation.outlined for record in dataset.records for annotation in record.annotations):
         for record in dataset.records:
             for box in (a for a in record.annotations if not a.outlined and not a.ignored):
-                message = f"{box.name} has only a box, while other objects have outlines. Draw its outline"
+                message = f"{box.name} has only a box, while other objects have outlines"
                 record.note(Kind.BOX_ONLY, message, box.box)
 
 
