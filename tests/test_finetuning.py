@@ -8,7 +8,7 @@ import pytest
 import torch
 from detectron2.config import instantiate
 
-from dental.anatomy.classes import DIRECT, INDIRECT, RESTORATION, ROOT_CANAL
+from dental.anatomy.classes import DIRECT, INDIRECT, ROOT_CANAL
 from dental.cli import main
 from dental.data.phantoms import write_phantoms
 from dental.data.targets import PatchMasks
@@ -144,7 +144,11 @@ def test_the_shipped_model_declines_exactly_what_it_did(labels, tmp_path):
     picture = np.random.default_rng(0).random((1, 1, 256, 448), np.float32)
     assert before.run(picture)[4] == after.run(picture)[4] > 0
     assert not torch.equal(before.roi_heads.cls_score.weight, after.roi_heads.cls_score.weight)
-    assert (after.spec.classes[-1], after.spec.decline_above, after.spec.weak) == (RESTORATION, 0.05, ())
+    assert (after.spec.by_tooth, after.spec.decline_above, after.spec.weak) == (
+        KINDS,
+        before.spec.decline_above,
+        (),
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,7 +170,7 @@ def test_a_model_stops_declining_pictures_like_its_training_set(labels):
     cfg = load_config("fast/finetune", [f"data.train={labels}"])
     model, records = build_model(cfg).eval(), load_dataset(labels).records[:2]
     load_initial(model, "shipped")
-    for bias, threshold in ((-100, 0.05), (100, 1)):
+    for bias, threshold in ((-100, model.spec.decline_above), (100, 1)):
         model.scope_head.layers[-1].bias.data.fill_(bias)
         Assessment.stop_declining_its_own(model, records)
         assert model.spec.decline_above == threshold

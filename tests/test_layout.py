@@ -1,5 +1,7 @@
 """Radiographs as they are exported: in margins, on a page, turned, as negatives, or in part."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,12 +9,13 @@ import pytest
 from dental.anatomy.chart import Finding
 from dental.anatomy.notation import PERMANENT, UPPER
 from dental.charting import doubts
-from dental.charting.layout import Layout, find_layout
+from dental.charting.layout import Layout, find_layout, straightened
 from dental.charting.spec import Spec
 from dental.data.phantoms import draw_phantom
 from dental.data.sample import load_sample
 from dental.imaging.margins import content_box
 from dental.imaging.masks import Patch
+from dental.imaging.orientation import to_stored
 from dental.imaging.read import Radiograph
 from dental.labels.dataset import Annotation, Record
 from dental.predict import Model, chart_to_dict
@@ -79,11 +82,12 @@ def test_a_picture_without_margins_stays_whole(pixels):
     assert content_box(pixels) == (0, 0, *pixels.shape[::-1])
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
-def test_masks_and_boxes_turn_with_the_pixels_and_back(turns):
+def test_masks_and_boxes_turn_with_the_pixels_and_back(turns, mirrored):
     pixels = np.zeros((60, 90), np.uint8)
     pixels[20:26, 30:50] = pixels[20:40, 30:33] = 1
-    layout, mask = Layout((10, 5, 80, 55), turns), Patch.tight(pixels)
+    layout, mask = Layout((10, 5, 80, 55), turns, mirrored), Patch.tight(pixels)
     upright = layout.upright_mask(mask)
     np.testing.assert_array_equal(full(upright, layout.size), layout.upright(radiograph(pixels)).pixels)
     back = layout.stored(Finding("11", 1, layout.upright_box(mask.box), upright))
@@ -103,6 +107,27 @@ def test_an_export_gives_the_clean_chart_in_its_own_pixels(model, name, negative
         assert Patch.tight(change(full(before.mask, (1024, 512)))).overlap(after.mask) > 0.9 * after.mask.area
     assert (doubts.UPSIDE_DOWN in chart.review) == (name == "half turn") == (chart.turned == 180)
     assert chart.turned == {"margin": 0, "half turn": 180, "three quarters": 270}.get(name, 90)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("unstated_turns", [0, 1])
+def test_a_dicom_file_is_charted_as_its_header_says_in_its_stored_pixels(model, orientation, unstated_turns):
+    def stored(x):
+        return to_stored(np.rot90(x, unstated_turns), orientation)
+
+    pixels = phantom(1)[0]
+    clean = model.chart(radiograph(pixels))
+    chart = model.chart(replace(radiograph(stored(pixels)), orientation=orientation, as_stored=True))
+    assert (chart.review, chart.mirrored) == (clean.review, orientation in (2, 4, 5, 7))
+    for before, after in zip(clean.teeth, chart.teeth, strict=True):
+        assert (before.name, Patch.tight(stored(full(before.mask, (1024, 512)))).box) == (
+            after.name,
+            after.mask.box,
+        )
+    upright, picture = straightened(chart, stored(pixels))
+    assert np.array_equal(picture, pixels) and [t.mask.box for t in upright.teeth] == [
+        t.mask.box for t in clean.teeth
+    ]
 
 
 def test_a_small_radiograph_on_a_large_page_is_decoded_finely_enough(model, tmp_path):

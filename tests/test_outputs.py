@@ -17,11 +17,17 @@ from dental.anatomy.notation import LOWER, PERMANENT, UPPER
 from dental.anatomy.symbols import class_colour
 from dental.cli import main
 from dental.commands import predict as command
+from dental.data.phantoms import draw_phantom
 from dental.errors import DentalError
+from dental.imaging.boxes import box_iou
 from dental.imaging.masks import Patch
 from dental.imaging.orientation import to_stored
 from dental.imaging.read import dicom_patient, read_radiograph
+from dental.labels.load import load_dataset
 from dental.outputs.chart_file import chart_to_dict, load_chart
+from dental.outputs.plan import plan
+from dental.predict import Model
+from dental.predict.batch import predict_batch
 from test_read_dicom import dataset, saved
 
 KINDS = ["direct restoration", "indirect restoration", "root canal therapy", "implant", "pontic"]
@@ -260,19 +266,21 @@ def test_a_finding_without_an_outline_is_a_dashed_box():
     assert 0.4 < coloured[100, 200:300].mean() < 0.7
 
 
-def test_every_output_of_a_turned_dicom_is_upright(tmp_path, out):
-    upright = np.tile(np.arange(640, dtype=np.uint16) * 6, (320, 1))
-    stored = np.ascontiguousarray(np.rot90(upright))
-    (tmp_path / "IM1").write_bytes(saved(dataset(stored, PatientOrientation=["F", "R"])))
-    assert predict("IM1", "--out", out, "--labelme") == 0
+@pytest.mark.parametrize(("stated", "orientation"), [("F\\R", 6), ("R\\F", 2), ("F\\L", 5)])
+def test_a_turned_dicom_is_charted_as_stored_and_labelled_upright(tmp_path, out, stated, orientation):
+    upright, labels = draw_phantom(np.random.default_rng(0), (1024, 512))
+    stored = to_stored(upright, orientation)
+    (tmp_path / "IM1").write_bytes(saved(dataset(stored.astype(np.uint16) * 16, PatientOrientation=stated)))
+    assert list(predict_batch(Model(threads=1), plan([tmp_path / "IM1"], out), out, labelme=True))
     chart = json.loads((out / "charts/IM1.json").read_bytes())
     image = json.loads((out / "predictions.coco.json").read_bytes())["images"][0]
     for content in (chart, image):
-        assert (content["width"], content["height"], content["orientation"]) == (640, 320, 6)
-    assert np.array_equal(to_stored(upright, chart["orientation"]), stored)
-    for name in ("overlays/IM1.jpg", "previews/IM1.jpg", "labelme/IM1.png"):
-        shown = cv2.imread(str(out / name), cv2.IMREAD_GRAYSCALE)
-        assert shown.shape[1] == 2 * shown.shape[0] and shown[5, 5] < 10 and shown[5, -5] > 245
+        assert (content["height"], content["width"], content["orientation"]) == (*stored.shape, orientation)
+    assert cv2.imread(str(out / "overlays/IM1.jpg")).shape[:2] == stored.shape
+    (record,) = load_dataset(out / "labelme").records
+    assert np.corrcoef(record.read().pixels.ravel(), upright.ravel())[0, 1] > 0.99
+    drawn = {a.name: a.box for a in record.annotations}
+    assert np.median([box_iou(drawn.get(n, (0, 0, 0, 0)), m.box) for n, m in labels if n.isdigit()]) > 0.6
 
 
 def test_labelme_pictures_of_one_patient_share_a_pseudonym(tmp_path, out, monkeypatch):

@@ -121,6 +121,5 @@ def test_a_padded_and_mirrored_dicom_gives_the_clean_pictures_chart(tmp_path):
     chart, clean = model.predict(tmp_path / "IM1"), model.chart(Radiograph(upright, 1024, 512))
     assert (chart.width, chart.height, chart.out_of_scope) == (1724, 632, clean.out_of_scope)
     assert [tooth.name for tooth in chart.teeth] == [tooth.name for tooth in clean.teeth] != []
-    np.testing.assert_allclose(
-        [t.box for t in chart.teeth], np.add([t.box for t in clean.teeth], (300, 100) * 2), atol=1
-    )
+    stored = np.array([t.box for t in clean.teeth])[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1424, 100) * 2
+    np.testing.assert_allclose([t.box for t in chart.teeth], stored, atol=1)

@@ -5,6 +5,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from dental.charting.layout import Layout
 from dental.errors import DentalError
 from dental.imaging.orientation import to_stored
 from dental.imaging.read import is_dicom, read_header, read_radiograph
@@ -33,13 +34,15 @@ def assert_upright(stored_as, **fields):
     content = saved(dataset(np.ascontiguousarray(stored), **fields))
     radiograph = read_radiograph(content)
     assert read_header(content) == (radiograph.width, radiograph.height, radiograph.orientation)
-    assert read_header(content) == (64, 40, orientation)
-    assert np.array_equal(radiograph.pixels, PICTURE) and radiograph.pixels.flags.c_contiguous
-    assert np.array_equal(to_stored(radiograph.pixels, orientation), stored)
+    assert read_header(content) == (*stored.shape[::-1], orientation)
+    assert np.array_equal(radiograph.pixels, stored) and np.array_equal(
+        to_stored(PICTURE, orientation), stored
+    )
+    assert np.array_equal(Layout.stated(radiograph).upright(radiograph).pixels, PICTURE)
 
 
 @pytest.mark.parametrize("stored_as", STORED)
-def test_every_orientation_is_undone(stored_as):
+def test_every_orientation_is_read_as_stored_and_can_be_undone(stored_as):
     cosines = np.array(COSINES[stored_as[0]] + COSINES[stored_as[2]], float)
     tilted = (cosines + np.random.default_rng(0).uniform(-0.1, 0.1, 6)).round(4).tolist()
     assert_upright(stored_as, PatientOrientation=stored_as)

@@ -46,6 +46,7 @@ class Chart:
     out_of_scope: str | None = None  # Why the model should not be trusted on this picture.
     doubts: list[Doubt] = field(default_factory=list)  # Those that belong to no charted finding.
     turned: int = 0  # Degrees anticlockwise by which the file shows the jaws turned: 0, 90, 180 or 270.
+    mirrored: bool = False  # Before that turn, with the patient's right on the right.
     negative: bool = False  # The file shows metal dark.
 
     @property

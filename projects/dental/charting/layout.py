@@ -14,6 +14,7 @@ from dental.charting.runtime import Runner, open_session, session_runner
 from dental.charting.spec import SHIPPED_MODEL, Spec
 from dental.imaging.margins import content_box
 from dental.imaging.masks import Patch
+from dental.imaging.orientation import as_turns
 from dental.imaging.read import Radiograph
 from dental.imaging.view import Size, to_view
 
@@ -29,9 +30,17 @@ Box = tuple[float, float, float, float]
 class Layout:
     field: tuple[int, int, int, int]  # The radiograph within its file.
     turns: int = 0  # Quarter turns anticlockwise that make it upright.
+    mirrored: bool = False  # After those, its sides are still swapped. Only a DICOM header can say so.
     negative: bool = False
     part: Box = (0, 0, 1, 1)  # What it shows of a whole panoramic, as shares.
     kind: str = "other"  # What it surely is.
+    upside_down: bool = False  # And no header said so, which leaves its sides in doubt.
+
+    @classmethod
+    def stated(cls, picture: Radiograph) -> "Layout":
+        """What its file says."""
+        x0, y0, x1, y1 = picture.field.tolist()
+        return cls((x0, y0, x1, y1), *as_turns(picture.orientation if picture.as_stored else 1))
 
     @property
     def size(self) -> Size:
@@ -39,8 +48,11 @@ class Layout:
         width, height = self.field[2] - self.field[0], self.field[3] - self.field[1]
         return (height, width) if self.turns % 2 else (width, height)
 
+    def upright_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        return np.rot90(pixels, self.turns)[:, :: -1 if self.mirrored else 1]
+
     def upright(self, picture: Radiograph) -> Radiograph:
-        pixels = np.rot90(picture.within(self.field), self.turns)
+        pixels = self.upright_pixels(picture.within(self.field))
         if self.negative:
             pixels = pixels.max() - pixels
         extent = np.divide(self.size, np.subtract(self.part[2:], self.part[:2]))
@@ -48,32 +60,50 @@ class Layout:
         whole = None if self.part == (0, 0, 1, 1) else (x, y, x + width, y + height)
         return Radiograph(np.ascontiguousarray(pixels), *self.size, picture.colour, whole=whole)
 
+    def _flipped(self, box: Sequence[float]) -> Box:
+        x0, y0, x1, y1 = box
+        return (self.size[0] - x1, y0, self.size[0] - x0, y1) if self.mirrored else (x0, y0, x1, y1)
+
     def upright_box(self, box: Sequence[float]) -> Box:
-        x0, y0, x1, y1 = np.subtract(box, self.field[:2] * 2).tolist()
-        return _turned((x0, y0, x1, y1), self.size[:: -1 if self.turns % 2 else 1], self.turns)
+        inner = np.subtract(box, self.field[:2] * 2).tolist()
+        return self._flipped(_turned(inner, self.size[:: -1 if self.turns % 2 else 1], self.turns))
 
     def upright_mask(self, mask: Patch) -> Patch:
         x, y, _, _ = self.upright_box(mask.box)
-        return Patch(int(x), int(y), np.ascontiguousarray(np.rot90(mask.pixels, self.turns)))
+        return Patch(int(x), int(y), np.ascontiguousarray(self.upright_pixels(mask.pixels)))
 
     def stored_box(self, box: Sequence[float]) -> Box:
-        x0, y0, x1, y1 = _turned(box, self.size, -self.turns)
+        x0, y0, x1, y1 = _turned(self._flipped(box), self.size, -self.turns)
         return x0 + self.field[0], y0 + self.field[1], x1 + self.field[0], y1 + self.field[1]
 
+    def stored_mask(self, mask: Patch) -> Patch:
+        x, y, _, _ = self.stored_box(mask.box)
+        pixels = np.rot90(mask.pixels[:, :: -1 if self.mirrored else 1], -self.turns)
+        return Patch(int(x), int(y), np.ascontiguousarray(pixels))
+
     def stored(self, found: Finding) -> Finding:
-        x, y, _, _ = self.stored_box(found.mask.box)
-        mask = Patch(int(x), int(y), np.ascontiguousarray(np.rot90(found.mask.pixels, -self.turns)))
-        return replace(found, box=self.stored_box(found.box), mask=mask)
+        return replace(found, box=self.stored_box(found.box), mask=self.stored_mask(found.mask))
 
     def stored_chart(self, chart: Chart, size: Size) -> Chart:
         """An upright radiograph's chart, in the pixels of its file, which has this size."""
-        doubts = [
-            replace(d, box=self.stored_box(d.box), left_out=d.left_out and self.stored(d.left_out))
-            for d in chart.doubts
-        ]
-        teeth, others = (list(map(self.stored, part)) for part in (chart.teeth, chart.restorations))
-        chart = replace(chart, width=size[0], height=size[1], teeth=teeth, restorations=others, doubts=doubts)
-        return replace(chart, turned=-self.turns % 4 * 90, negative=self.negative)
+        chart = _moved(chart, size, self.stored_box, self.stored_mask)
+        return replace(chart, turned=-self.turns % 4 * 90, mirrored=self.mirrored, negative=self.negative)
+
+
+def _moved(chart: Chart, size: Size, box: Callable[[Box], Box], mask: Callable[[Patch], Patch]) -> Chart:
+    def move(found: Finding) -> Finding:
+        return replace(found, box=box(found.box), mask=mask(found.mask))
+
+    doubts = [replace(d, box=box(d.box), left_out=d.left_out and move(d.left_out)) for d in chart.doubts]
+    teeth, others = (list(map(move, part)) for part in (chart.teeth, chart.restorations))
+    return replace(chart, width=size[0], height=size[1], teeth=teeth, restorations=others, doubts=doubts)
+
+
+def straightened(chart: Chart, pixels: np.ndarray) -> tuple[Chart, np.ndarray]:
+    """A chart and its file's picture, both upright and unmirrored, as labels must be. Margins stay."""
+    layout = Layout((0, 0, chart.width, chart.height), -chart.turned // 90 % 4, chart.mirrored)
+    chart = _moved(chart, layout.size, layout.upright_box, layout.upright_mask)
+    return replace(chart, turned=0, mirrored=False), np.ascontiguousarray(layout.upright_pixels(pixels))
 
 
 def _turned(box: Sequence[float], size: Sequence[int], turns: int) -> Box:
@@ -105,10 +135,12 @@ def _field(picture: Radiograph) -> tuple[int, int, int, int]:
 
 def find_layout(picture: Radiograph, spec: Spec) -> Layout:
     """Only a panoramic is turned or inverted, and only if exactly that makes it look like one."""
-    field = _field(picture) if spec.trims else tuple(picture.field.tolist())
+    stated = Layout.stated(picture)
+    if spec.trims:
+        stated = replace(stated, field=_field(picture))
     if spec.modality != "panoramic":
-        return Layout(field)
-    pixels = picture.within(field)
+        return stated
+    pixels = stated.upright_pixels(picture.within(stated.field))
     down, across = (max(1, side // (3 * SIDE)) for side in pixels.shape)
     view = to_view(pixels[::down, ::across], (SIDE, SIDE))
     poses = [(turns, negative) for negative in (False, True) for turns in range(4)]
@@ -118,12 +150,20 @@ def find_layout(picture: Radiograph, spec: Spec) -> Layout:
     best = int(odds[:, 0].argmax())
     best = best if odds[best, 0] > odds[0, 0] + SURE else 0
     if odds[best, 0] < LIKELY or odds[0, 1] >= SURE:
-        return Layout(field, kind="bitewing" if odds[0, 1] >= SURE else "other")
+        return replace(stated, kind="bitewing" if odds[0, 1] >= SURE else "other")
     cut = (parts[best] * (1, 1, -1, -1) + (0, 0, 1, 1)).clip(0, 0.7)
     if max(cut[0] + cut[2], cut[1] + cut[3]) > 0.8:
-        return Layout(field)
+        return stated
     left, top, right, bottom = (cut * (cut > LEAST_CUT) * spec.trims).tolist()
-    return Layout(field, *poses[best], (left, top, 1 - right, 1 - bottom), KINDS[int(odds[best, 0] >= SURE)])
+    turns, negative = poses[best]
+    return replace(
+        stated,
+        turns=(stated.turns + (-turns if stated.mirrored else turns)) % 4,
+        negative=negative,
+        part=(left, top, 1 - right, 1 - bottom),
+        kind=KINDS[int(odds[best, 0] >= SURE)],
+        upside_down=turns == 2,
+    )
 
 
 def read_finely(read: Callable[[Size], Radiograph], at_least: Size) -> Radiograph:

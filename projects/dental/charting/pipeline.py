@@ -19,7 +19,7 @@ def predict(
     first = detect_in_window(run, spec, upright)
     merged = with_second_look(first, run, spec, upright)
     chart, runners_up, _ = chart_detections(merged, spec, upright, run_crops, layout.kind)
-    if layout.turns == 2 and not chart.out_of_scope:
+    if layout.upside_down and not chart.out_of_scope:
         chart.doubts.insert(0, doubts.whole(doubts.UPSIDE_DOWN, upright))
     detected = raw_findings(first, spec, layout.size) if raw else []
     chart = layout.stored_chart(chart, (picture.width, picture.height))

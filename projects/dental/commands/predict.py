@@ -22,6 +22,7 @@ UNUSUAL: dict[str, Callable[[Chart], bool]] = {
     "with no teeth found": lambda chart: not chart.teeth and bool(chart.not_found),
     "with one jaw not assessed": lambda chart: len(whole_jaws(chart.not_assessed)) == 1,
     "read turned": lambda chart: bool(chart.turned),
+    "stored mirrored": lambda chart: chart.mirrored,
     "read as a negative": lambda chart: chart.negative,
 }
 

@@ -114,4 +114,5 @@ class EvaluationMapper:
             "image": torch.tensor(pixels)[None],
             "colour": picture.colour,
             "unpadded": picture.unpadded,
+            "stated_orientation": picture.orientation if picture.as_stored else 1,
         }

@@ -80,9 +80,9 @@ def resized_sample(pixels: np.ndarray, shapes: Iterable[Shape], frame: Size, siz
 
 
 def load_upright(record: Record, at_least: Size, spec: Spec | None) -> tuple[Radiograph, Layout]:
-    """A record's picture as this model would see it. Without one, as it is."""
+    """A record's picture as this model would see it. Without one, as its file says."""
     picture = read_finely(record.read, at_least)
-    layout = find_layout(picture, spec) if spec else Layout((0, 0, picture.width, picture.height))
+    layout = find_layout(picture, spec) if spec else Layout.stated(picture)
     return layout.upright(picture), layout
 
 

@@ -20,7 +20,6 @@ from dental.imaging.dicom_greys import grey_levels
 from dental.imaging.dicom_orientation import orientation_of
 from dental.imaging.limits import Unreadable, check_extent
 from dental.imaging.masks import Patch
-from dental.imaging.orientation import to_upright, turned_size
 from dental.imaging.view import Size
 
 DAMAGED = "is a truncated or damaged DICOM file"
@@ -53,12 +52,11 @@ def _geometry(header: pydicom.Dataset) -> tuple[Size, int]:
     if not header.get("Rows") or not header.get("Columns"):
         raise Unreadable("is a DICOM file without a picture, or a truncated one")
     check_extent(header.Columns, header.Rows, int(header.get("NumberOfFrames") or 1))
-    orientation = orientation_of(header)
-    return turned_size((header.Columns, header.Rows), orientation), orientation
+    return (header.Columns, header.Rows), orientation_of(header)
 
 
 def read_geometry(file: BinaryIO) -> tuple[Size, int]:
-    """The upright size, and the orientation as an EXIF number."""
+    """The stored size, and the orientation as an EXIF number."""
     with _confidential():
         return _geometry(_parse(file))
 
@@ -73,12 +71,12 @@ def read_patient(file: BinaryIO) -> str | None:
 
 
 def read_pixels(file: BinaryIO) -> tuple[np.ndarray, Size, int, tuple[int, int, int, int] | None]:
-    """Upright grey pixels with metal bright, or RGB ones; the geometry; and the box within any padding."""
+    """Grey pixels with metal bright, or RGB ones, as stored; the geometry; and the box within any padding."""
     with _confidential():
         size, orientation = _geometry(_parse(file))  # Refuses a volume before its pixels are loaded.
         pixels, padding = _shown(_parse(file, pixels=True))
-    unpadded = None if padding is None else Patch.tight(to_upright(~padding, orientation)).box
-    return to_upright(pixels, orientation), size, orientation, unpadded
+    unpadded = None if padding is None else Patch.tight(~padding).box
+    return pixels, size, orientation, unpadded
 
 
 def _shown(dataset: pydicom.Dataset) -> tuple[np.ndarray, np.ndarray | None]:

@@ -30,3 +30,10 @@ def to_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 def to_stored(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """An upright picture or full-size mask, laid out like the pixels in its file."""
     return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def as_turns(orientation: int) -> tuple[int, bool]:
+    """What makes it upright: quarter turns anticlockwise, and then whether to mirror."""
+    transposed, down, across = TURNS[orientation]
+    turns = (3 if down > 0 else 1) if transposed else (0 if down > 0 else 2)
+    return turns, (down == across) == transposed

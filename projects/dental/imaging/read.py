@@ -22,7 +22,7 @@ JUNK = frozenset({"dicomdir", "__macosx", "@eadir", "$recycle.bin", "system volu
 
 @dataclass
 class Radiograph:
-    """Grey pixels in which metal is bright, and the size of the upright original."""
+    """Grey pixels in which metal is bright, and the size of the original as a viewer shows it."""
 
     pixels: np.ndarray  # (rows, columns); uint8, uint16 or float32. Smaller than the original if reduced.
     width: int
@@ -30,6 +30,7 @@ class Radiograph:
     colour: bool = False  # Its hues vary like a photograph's. A tint or a few coloured marks do not count.
     orientation: int = 1  # How the file stores it, as in `Header`.
     unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within a DICOM file's padding.
+    as_stored: bool = False  # `orientation` is not undone: viewers show a DICOM file so.
     whole: tuple[float, float, float, float] | None = None  # For a part of a panoramic: where all would lie.
 
     @property
@@ -66,7 +67,7 @@ class Radiograph:
 
 
 class Header(NamedTuple):
-    """The upright size, and the orientation that was undone to get it: EXIF's 1 to 8, for DICOM too."""
+    """The size as read, and the orientation by EXIF's 1 to 8. That of a DICOM file is not undone."""
 
     width: int
     height: int
@@ -76,14 +77,14 @@ class Header(NamedTuple):
 def read_radiograph(source: Path | bytes, at_least: Size | None = None) -> Radiograph:
     """Read any supported file. With `at_least`, it may be decoded smaller, but no smaller than that."""
     with _opened(source) as file:
-        if _is_dicom(file):
+        if as_stored := _is_dicom(file):
             from dental.imaging import dicom
 
             pixels, size, orientation, unpadded = dicom.read_pixels(file)
         else:
             (pixels, size, orientation), unpadded = raster.read_pixels(file, at_least), None
     colour = pixels.ndim == 3 and _has_varied_hues(pixels)
-    return Radiograph(_grey(pixels), *size, colour, orientation, unpadded)
+    return Radiograph(_grey(pixels), *size, colour, orientation, unpadded, as_stored)
 
 
 def read_header(source: Path | bytes) -> Header:
@@ -99,7 +100,6 @@ def read_header(source: Path | bytes) -> Header:
 
 
 def is_dicom(source: Path | bytes) -> bool:
-    """Labelling tools show such a file as it is stored, whatever orientation its header states."""
     with _opened(source) as file:
         return _is_dicom(file)
 

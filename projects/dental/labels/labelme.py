@@ -2,7 +2,6 @@
 
 import base64
 import math
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import cv2
 import numpy as np
 
 from dental.errors import DentalError
-from dental.imaging.read import Header, is_dicom, read_header, read_radiograph
+from dental.imaging.read import Header, read_header, read_radiograph
 from dental.labels import attributes, provenance, shapes
 from dental.labels.dataset import Record, size_from_image
 from dental.labels.pairing import Images, check_not_stale
@@ -104,8 +103,6 @@ def read_labelme(path: Path, content: Any, folder: Path, _: Images) -> Record:
         if not embedded:
             if file.is_file():
                 check_not_stale(path, file, other)
-                with suppress(DentalError):  # The audit reports a damaged file.
-                    record.exif_applied = not is_dicom(file)
         elif same := next((f for f in (other, file) if f and _shows_the_same(f, embedded, size)), None):
             record.image = same
         else:

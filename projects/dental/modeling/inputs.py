@@ -21,7 +21,14 @@ def to_radiograph(given: Mapping[str, Any]) -> Radiograph:
     image = given["image"][:1] if given.get("prepared") else given["image"]
     pixels = image.detach().cpu().float().mean(0).numpy()
     size = given.get("width", pixels.shape[1]), given.get("height", pixels.shape[0])
-    return Radiograph(pixels, *size, given.get("colour", False), unpadded=given.get("unpadded"))
+    return Radiograph(
+        pixels,
+        *size,
+        given.get("colour", False),
+        given.get("stated_orientation", 1),
+        given.get("unpadded"),
+        as_stored=True,
+    )
 
 
 def _masks(instances: Instances) -> list[Patch]:

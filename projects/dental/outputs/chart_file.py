@@ -50,6 +50,7 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
             for doubt in chart.doubts
         ],
         "turned": chart.turned,
+        "mirrored": chart.mirrored,
         "negative": chart.negative,
         "width": chart.width,
         "height": chart.height,
@@ -107,6 +108,7 @@ def load_chart(path: str | Path) -> Chart:
             out_of_scope=content["out_of_scope"],
             doubts=list(map(doubt, content["doubts"])) if "doubts" in content else doubts,
             turned=content.get("turned", 0),
+            mirrored=content.get("mirrored", False),
             negative=content.get("negative", False),
         )
     except OSError as error:

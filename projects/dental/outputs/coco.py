@@ -26,9 +26,11 @@ class CocoFile:
         """Add a chart in the form of its JSON file, whose masks are encoded already."""
         image_id = self._images.count + 1
         facts = {key: chart[key] for key in ("width", "height", "needs_review", "out_of_scope")}
-        facts |= {key: chart[key] for key in ("not_assessed", "turned", "negative") if chart[key]}
+        facts |= {key: chart[key] for key in ("not_assessed", "turned", "mirrored", "negative") if chart[key]}
         if chart["orientation"] != 1:
-            facts.update(orientation=chart["orientation"], exif_applied=True)
+            facts.update(
+                orientation=chart["orientation"], exif_applied=not (chart["turned"] or chart["mirrored"])
+            )
         if job.root not in self._references:
             self._references[job.root] = job.root.reference(self._path.parent)
         if self._references[job.root] != self._shared_root():

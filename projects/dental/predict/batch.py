@@ -14,6 +14,7 @@ import cv2
 from dental.anatomy.chart import Chart
 from dental.anatomy.draw import LONGEST_SIDE, encode_jpeg, to_bytes
 from dental.anatomy.notation import Notation
+from dental.charting.layout import straightened
 from dental.errors import DentalError
 from dental.files import write_bytes, write_json
 from dental.imaging.pseudonyms import with_pseudonym
@@ -55,7 +56,7 @@ class Outcome:
 class _Result:
     chart: Chart
     content: dict[str, Any]  # The chart's JSON file.
-    pictures: dict[str, bytes]  # By their kind in `plan.FILES`.
+    pictures: dict[str, bytes]  # And the LabelMe file, by their kind in `plan.FILES`.
 
 
 @dataclass
@@ -146,8 +147,12 @@ def _predict(model: Predictor, job: Job, notation: Notation, labelme: bool) -> _
     preview, drawn = draw_chart(pixels, chart, notation)
     pictures = {"overlay": encode_jpeg(drawn), "preview": encode_jpeg(preview)}
     if labelme:
+        upright, pixels = straightened(chart, pixels)
+        # In ASCII, since some LabelMe releases read with the system's encoding.
+        shapes = json.dumps(chart_to_labelme(upright, Path(job.file("labelme_picture")).name)).encode()
         png, patient = cv2.imencode(".png", to_bytes(pixels))[1].tobytes(), dicom_patient(job.source)
         pictures["labelme_picture"] = with_pseudonym(png, patient) if patient else png
+        pictures["labelme"] = shapes  # Last, so that it never lacks its picture.
     origin = {
         "file": job.name,
         "sha256": digest(job.source),
@@ -163,9 +168,4 @@ def _write(job: Job, result: _Result, out: Path) -> bool:
     write_json(out / job.file("chart"), result.content, indent=1)
     for kind, content in result.pictures.items():
         write_bytes(out / job.file(kind), content)
-    if "labelme_picture" not in result.pictures:
-        return False
-    shapes = chart_to_labelme(result.chart, Path(job.file("labelme_picture")).name)
-    # In ASCII, since some LabelMe releases read with the system's encoding.
-    write_bytes(out / job.file("labelme"), json.dumps(shapes).encode())
-    return True
+    return "labelme" in result.pictures

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dental.errors import DentalError
-from dental.imaging.read import Header, dicom_patient, read_header, read_radiograph
+from dental.imaging.read import Header, dicom_patient, is_dicom, read_header, read_radiograph
 from dental.labels.audit import cache
 from dental.labels.audit.duplicates import copy_groups
 from dental.labels.audit.fingerprint import DECODED_SIZE, Fingerprint, fingerprint
@@ -22,9 +22,13 @@ class Picture:
     patient: str | None = None  # From DICOM. Never shown or stored.
 
 
-def _geometry_problems(record: Record, header: Header) -> list[Problem]:
+def _geometry_problems(record: Record, header: Header, dicom: bool = False) -> list[Problem]:
     stated, actual = (record.width, record.height), (header.width, header.height)
     tag = f"EXIF or DICOM orientation {header.orientation}"
+    if dicom and header.orientation != 1:
+        return [
+            Problem(Kind.ORIENTATION, f"has {tag}, which labelling tools do not all apply. {TURNED_REMEDY}")
+        ]
     turned = header.orientation > 4 and header.width != header.height  # Its size tells how it was shown.
     if turned and stated == actual[::-1]:
         return [Problem(Kind.ORIENTATION, f"was labelled without its {tag} applied. {TURNED_REMEDY}")]
@@ -51,7 +55,7 @@ def inspect(record: Record) -> Picture:
         return picture
     try:
         source = record.image_source()
-        picture.problems = _geometry_problems(record, read_header(source))
+        picture.problems = _geometry_problems(record, read_header(source), is_dicom(source))
         if isinstance(source, Path):
             picture.patient = dicom_patient(source)
         if not picture.fingerprint:
