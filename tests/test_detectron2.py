@@ -85,8 +85,9 @@ def test_every_part_of_a_config_can_be_instantiated(config, phantom_labels, tmp_
     figures = inference_on_dataset(
         model, instantiate(cfg.dataloader.test), instantiate(cfg.dataloader.evaluator)
     )
-    assert all(loss.isfinite() for loss in losses.values()) and losses["loss_mask"] > 0
-    assert {"16", DIRECT} <= set(model.spec.classes) and 0 <= figures["raw_segm"]["AP"] <= 100
+    assert all(loss.isfinite() for loss in losses.values())
+    assert losses["loss_finding_masks" if cfg.train.freeze_detector else "loss_mask"] > 0
+    assert {"16", DIRECT} <= set(model.spec.all_classes) and 0 <= figures["raw_segm"]["AP"] <= 100
     assert {"model", "dataloader", "optimizer", "lr_multiplier", "train"} <= set(cfg) and to_plain(
         cfg
     ) == before

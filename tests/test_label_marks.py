@@ -3,12 +3,11 @@
 import json
 import shutil
 from pathlib import PureWindowsPath
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from dental.anatomy.chart import Finding
+from dental.anatomy.chart import Chart, Finding
 from dental.errors import DentalError
 from dental.imaging.masks import Patch
 from dental.labels import coco_writer
@@ -122,7 +121,7 @@ def test_a_chart_is_read_back_as_model_labelled(tmp_path):
     patch = Patch(10, 20, np.ones((30, 10), bool))
     found = [Finding(name, 0.9, patch.box, patch, outlined=name == "46") for name in ("46", "implant")]
     content = chart_to_labelme(
-        SimpleNamespace(findings=found, needs_review=False, out_of_scope=None, width=WIDTH, height=HEIGHT),
+        Chart(WIDTH, HEIGHT, found[:1], found[1:], [], [], []),
         "a.png",
     )
     record = load_dataset(put(tmp_path / "a.json", content)).records[0]

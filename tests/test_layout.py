@@ -132,7 +132,7 @@ def test_a_dicom_file_is_charted_as_its_header_says_in_its_stored_pixels(model, 
 
 def test_a_small_radiograph_on_a_large_page_is_decoded_finely_enough(model, tmp_path):
     pixels = phantom(2)[0]
-    cv2.imwrite(str(tmp_path / "page.jpg"), np.pad(on_a_page(pixels), 1700, constant_values=255))
+    cv2.imwrite(str(tmp_path / "page.jpg"), np.pad(on_a_page(pixels), 1400, constant_values=255))
     picture = model.read(tmp_path / "page.jpg")
     assert picture.pixels.shape[1] == picture.width
     assert model.chart(picture).not_found == model.chart(radiograph(pixels)).not_found

@@ -25,6 +25,7 @@ model = L(ToothRCNN)(
     spec="${data.spec}",
     thing_classes="${data.thing_classes}",
     pretrained="${train.pretrained}",
+    freeze_detector="${train.freeze_detector}",
     pixel_mean=[0.45],
     pixel_std=[0.23],
 )

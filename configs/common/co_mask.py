@@ -33,6 +33,7 @@ model = L(CoMaskRCNN)(
     spec="${data.spec}",
     thing_classes="${data.thing_classes}",
     pretrained="${train.pretrained}",
+    freeze_detector="${train.freeze_detector}",
     pixel_mean=[0.45],  # For the radiograph and its enhancement alike.
     pixel_std=[0.23],
 )

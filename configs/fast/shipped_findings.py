@@ -10,5 +10,4 @@ data.train = [
 ]
 
 train.output_dir = "output/shipped-findings"
-train.init_checkpoint = "output/shipped/model_final.pth"
 train.epochs = 70

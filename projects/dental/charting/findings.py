@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from dental.anatomy.attachment import part_of
@@ -24,7 +25,8 @@ def outline(mask: np.ndarray, tooth: Finding, upper: bool) -> Patch:
     x0, y0, x1, y1 = np.rint(tooth.box).astype(int).tolist()
     x0, y0 = min(x0, tooth.mask.x), min(y0, tooth.mask.y)
     x1, y1 = max(x1, tooth.mask.box[2]), max(y1, tooth.mask.box[3])
-    seen = pasted(mask, crop_matrix(np.array(tooth.box), upper), (x0, y0), (x1 - x0, y1 - y0))
+    smooth = cv2.GaussianBlur(mask, (5, 5), 1)
+    seen = pasted(smooth, crop_matrix(np.array(tooth.box), upper), (x0, y0), (x1 - x0, y1 - y0))
     return Patch.tight(seen > seen.max() / 2, x0, y0)
 
 

@@ -12,7 +12,7 @@ from dental.imaging.read import Radiograph
 
 LEAST_TOOTH = 14, 42  # The median box, in the file's pixels.
 FEWEST_GREYS = 20
-MOST_BURNT = 0.12  # The share of a typical root that is pure white.
+MOST_BURNT = 0.11  # The share of the jaws, or of a typical root, that is pure white.
 MOST_GRAIN = 0.024  # The typical step in grey from one pixel of a root to the next.
 
 
@@ -28,7 +28,15 @@ def unfit_for_findings(picture: Radiograph, boxes: np.ndarray, crops: np.ndarray
         return doubts.SMALL
     rows, columns = crops.shape[2:]
     roots = crops[:, 0, rows // 2 : rows * 5 // 6, columns // 3 : columns * 2 // 3]
-    sample = picture.pixels[:: max(1, len(picture.pixels) // 48), :: max(1, picture.pixels.shape[1] // 96)]
-    burnt, grain = np.median((roots > 0.98).mean((1, 2))), np.median(np.abs(np.diff(roots[::2], axis=1)))
-    altered = len(np.unique(sample)) < FEWEST_GREYS or burnt > MOST_BURNT or grain > MOST_GRAIN
+    height, width = picture.pixels.shape
+    if min(height, width) < 8:
+        return doubts.SMALL
+    jaws = picture.pixels[
+        height // 4 : height * 7 // 8 : height // 80 + 1, width // 5 : width * 4 // 5 : width // 160 + 1
+    ]
+    greys, counts = np.unique(jaws, return_counts=True)
+    white = counts[greys >= greys[-1] - 0.008 * np.ptp(greys)].sum() / jaws.size
+    burnt = max(white, np.median((roots > 0.98).mean((1, 2))))
+    grain = np.median(np.abs(np.diff(roots[::2], axis=1)))
+    altered = len(greys) < FEWEST_GREYS or burnt > MOST_BURNT or grain > MOST_GRAIN
     return doubts.ALTERED if altered else None

@@ -83,7 +83,6 @@ def keeping_what_it_knew(model: Any, cfg: DictConfig, data: CheckedData) -> nn.M
     if cfg.train.freeze_detector:
         if not data.labels_by_tooth:
             raise DentalError("with train.freeze_detector nothing would learn: no source labels a finding.")
-        model.freeze_detector()
     elif model.spec.declines and not cfg.data.out_of_scope:
         logger.info(
             "The backbone is frozen, to go on declining the same pictures. "

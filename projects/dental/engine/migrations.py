@@ -25,9 +25,8 @@ def config_from_version_1(cfg: DictConfig, common: DictConfig) -> None:
             if key not in cfg[section].keys():  # noqa: SIM118
                 cfg[section][key] = value
     if "spec" in common.data:
-        cfg.model.update(
-            spec="${data.spec}", thing_classes="${data.thing_classes}", pretrained="${train.pretrained}"
-        )
+        for key in ("spec", "thing_classes", "pretrained", "freeze_detector"):
+            cfg.model[key] = dict(common.model.items_ex(resolve=False))[key]
 
 
 def trainer_state_from_version_1(state: dict[str, Any], model: nn.Module) -> dict[str, Any]:

@@ -48,11 +48,12 @@ class ToothRCNN(GeneralizedRCNN):
         spec: Spec,
         thing_classes: Sequence[str | None] | None = None,
         pretrained: bool = False,
+        freeze_detector: bool = False,
         **parts: Any,
     ) -> None:
         """`thing_classes` names the class ids of Detectron2's own mapper and evaluators.
 
-        With `pretrained`, a finding head starts from ImageNet weights.
+        With `pretrained`, a finding head starts from ImageNet. With `freeze_detector`, only it learns.
         """
         super().__init__(**parts)
         self.spec, self.thing_classes = spec, list(thing_classes or spec.classes)
@@ -63,6 +64,8 @@ class ToothRCNN(GeneralizedRCNN):
         groups = (torch.arange(len(spec.classes)) >= spec.num_teeth).long()
         self.register_buffer("groups", groups, persistent=False)
         self.frozen: list[nn.Module] = []
+        if freeze_detector:
+            self.freeze(*(part for part in self.children() if part is not self.finding_head))
 
     def freeze(self, *modules: nn.Module) -> None:
         self.frozen += [module.requires_grad_(False) for module in modules]
@@ -70,9 +73,6 @@ class ToothRCNN(GeneralizedRCNN):
 
     def learns(self, module: nn.Module | None) -> bool:
         return module is not None and module not in self.frozen
-
-    def freeze_detector(self) -> None:
-        self.freeze(*(part for part in self.children() if part is not self.finding_head))
 
     def freeze_scope(self) -> None:
         """Fix every weight that the scope head's answer depends on, so the same pictures stay declined."""
