@@ -99,5 +99,5 @@ if __name__ == "__main__":
             line = "  ".join(f"{figure} {own[figure][0]:.1f}" for figure in FIGURES)
             if (other := every[name].against) in scores:
                 gain = interval(own["tooth_f1"] - scores[other]["tooth_f1"])
-                line += "  tooth F1 {:+.1f} ({:+.1f} to {:+.1f}) against {}".format(*gain, other)
+                line += "  tooth F1 {:+.1f} ({:+.1f} to {:+.1f})".format(*gain) + f" against {other}"
             print(f"  {name:18}{line}")

@@ -100,8 +100,8 @@ def findings(
     middles = np.reshape([point.box for point in points], (-1, 2, 2)).mean(1) / size * outlines.SIZE
     for point, (x, y) in zip(points, middles, strict=True):
         distances = np.sort(np.hypot(*(middles - (x, y)).T))
-        found = outlines.at_point(picture, point.name, x, y, max(12, min([*distances[1:], np.inf]) / 2))
-        yield annotation(point.name, found) if found else point
+        grown = outlines.at_point(picture, point.name, x, y, max(12, min([*distances[1:], np.inf]) / 2))
+        yield annotation(point.name, grown) if grown else point
 
 
 def has_gap(record: Record) -> bool:

@@ -26,9 +26,13 @@ def morphed(mask: np.ndarray, operation: int, width: int, height: int | None = N
     return cv2.morphologyEx(mask.astype(np.uint8), operation, disc(width, height)).astype(bool)
 
 
+def labelled(mask: np.ndarray) -> tuple[int, np.ndarray]:
+    return cv2.connectedComponents(mask.astype(np.uint8))
+
+
 def touching(mask: np.ndarray, seeds: np.ndarray, least: int = 1) -> np.ndarray:
     """The parts of a mask that hold at least this many of the seeds."""
-    count, parts = cv2.connectedComponents(mask.astype(np.uint8))
+    count, parts = labelled(mask)
     return mask & (np.bincount(parts[seeds & mask], minlength=count) >= least)[parts]
 
 
@@ -57,7 +61,7 @@ def filling(grey: np.ndarray, tooth: np.ndarray, depth: np.ndarray) -> np.ndarra
     if found is None or not (found := touching(found, core, 12)).any():
         return None
     # A neighbour's filling reaches only the rim.
-    count, parts = cv2.connectedComponents(found.astype(np.uint8))
+    count, parts = labelled(found)
     inside = np.bincount(parts[tooth], minlength=count) / np.bincount(parts.ravel(), minlength=count)
     found &= (inside > 0.6)[parts]
     return found if found.any() and np.median(depth[found]) < 0.3 else None  # Deeper, it is a post or bone.

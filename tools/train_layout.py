@@ -71,7 +71,7 @@ def pictures_in(folders: Sequence[Path], leave_out: Sequence[str]) -> list[np.nd
 def toothless(source: str, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Each radiograph with both jaws painted empty, or only one."""
     for record in load_dataset(source).records:
-        sample, jaws = load_sample(record, (256, 160)), rng.choice(["1234", "1234", "12", "34"])
+        sample, jaws = load_sample(record, (256, 160)), str(rng.choice(["1234", "1234", "12", "34"]))
         gone = [tooth for tooth in sample.teeth if tooth.name[0] in jaws]
         yield to_view(remove_teeth(sample, gone, rng).image, SOURCE_SIZE)
 
@@ -101,7 +101,7 @@ def clutter(rng: np.random.Generator) -> np.ndarray:
     """Clouds, shapes and arcs, often symmetric, as bodies are."""
     cells = int(2 ** rng.uniform(1, 6))
     picture = cv2.resize(rng.random((cells, cells), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-    picture *= rng.random()
+    picture = picture * rng.random()
     for _ in range(rng.integers(14)):
         centre, axes = rng.integers(SIDE, size=2).tolist(), rng.integers(2, SIDE // 2, 2).tolist()
         thickness = int(rng.choice([-1, 1, 3, 8]))
@@ -161,7 +161,8 @@ def loss_of(output: Tensor, kinds: Tensor, boxes: Tensor) -> Tensor:
 
 def train(panoramics: list[np.ndarray], bitewings: list[np.ndarray], steps: int) -> nn.Module:
     torch.manual_seed(0)
-    model, rng = network().to(memory_format=torch.channels_last), np.random.default_rng(0)
+    model, rng = network(), np.random.default_rng(0)
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps, pct_start=0.1)
     half = choose_precision("auto", "cpu") == torch.bfloat16

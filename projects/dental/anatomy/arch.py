@@ -44,7 +44,7 @@ def _covariances() -> tuple[np.ndarray, np.ndarray]:
 COVARIANCES = _covariances()
 
 
-def expected_boxes(teeth: Sequence[Finding], frame: Sequence[float]) -> dict[str, np.ndarray]:
+def expected_boxes(teeth: Sequence[Finding], frame: np.ndarray) -> dict[str, np.ndarray]:
     """A box for every permanent number, by Gaussian process regression on the teeth found.
 
     Their sizes give the scale. With few or none, the `frame` of a whole panoramic does.
@@ -62,7 +62,7 @@ def expected_boxes(teeth: Sequence[Finding], frame: Sequence[float]) -> dict[str
     return dict(zip(ARCH, np.hstack([centres - halves, centres + halves]), strict=True))
 
 
-def out_of_view(expected: dict[str, np.ndarray], field: Sequence[float]) -> set[str]:
+def out_of_view(expected: dict[str, np.ndarray], field: np.ndarray) -> set[str]:
     """The numbers of which too little would be in the picture to tell that they are missing."""
     return {
         number

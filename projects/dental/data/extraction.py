@@ -122,6 +122,6 @@ class Toothless:
         known = all(tooth.outlined and tooth.name in PERMANENT for tooth in sample.teeth)
         if rng.random() >= self.probability or not known:
             return sample
-        quadrants, spared = rng.choice(["12", "12", "34", "1234"]), rng.choice([0, 0.4])
+        quadrants, spared = str(rng.choice(["12", "12", "34", "1234"])), rng.choice([0, 0.4])
         teeth = [tooth for tooth in sample.teeth if tooth.name[0] in quadrants]
         return remove_teeth(sample, [t for t in teeth if t.name[1] > "4" or rng.random() >= spared], rng)

@@ -108,7 +108,7 @@ class ToothCrops:
     ) -> dict[str, torch.Tensor] | None:
         """`crops`, `has` and `masks`; None if the labels say nothing of any tooth."""
         weights = np.isfinite(teeth.has).any(1) * np.where((teeth.has == 1).any(1), CARRIER_WEIGHT, 1)
-        if not (count := min(self.count, np.count_nonzero(weights))):
+        if not (count := min(self.count, int(np.count_nonzero(weights)))):
             return None
         picture = equalised(teeth.picture, rng) if rng.random() < self.equalise else teeth.picture
         crops = np.empty((count, 1, *CROP_SIZE[::-1]), np.float32)

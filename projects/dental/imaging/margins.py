@@ -12,7 +12,7 @@ Box = tuple[int, int, int, int]
 COARSE = 256  # Pixels on the longer side, where regions are told apart.
 TOLERANCE = 0.012  # Of the range of grey: what JPEG does to a plain area.
 PLAIN = 0.9  # The share of a side that must be of one grey.
-LEAST_AREA, LEAST_FILL = 0.03, 0.5  # Of the picture, and of its own box, for a region to be the radiograph.
+LEAST_AREA, LEAST_FILL = 0.02, 0.5  # Of the picture, and of its own box, for a region to be the radiograph.
 
 
 def _plain_level(coarse: np.ndarray, tolerance: float) -> list[float]:
