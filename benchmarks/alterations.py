@@ -69,7 +69,7 @@ if __name__ == "__main__":
             chart = model.chart(Radiograph(pixels, pixels.shape[1], len(pixels)))
             flagged += bool(chart.out_of_scope or {doubts.SMALL, doubts.ALTERED}.intersection(chart.review))
             scale = np.divide((record.width, record.height) * 2, (chart.width, chart.height) * 2)
-            found = [replace(f, box=tuple((f.box * scale).tolist())) for f in chart.findings]
+            found = [replace(f, box=tuple(np.multiply(f.box, scale).tolist())) for f in chart.findings]
             results += truth.results(record, found, charted=True)
         figures = finding_figures(truth, truth.charts(results), np.ones((1, len(pictures))))
         kinds = "  ".join(f"{kind} {figures[f'F1-{kind}'][0]:.0f}" for kind in model.spec.by_tooth)

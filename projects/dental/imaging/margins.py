@@ -34,8 +34,8 @@ def _within(pixels: np.ndarray, tolerance: float) -> Box | None:
     if min(coarse.shape) < 16:
         return None
     for level in _plain_level(coarse, tolerance):
-        solid = (np.abs(coarse - level) > tolerance).view(np.uint8)
-        solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # Text and rules go.
+        unlike = (np.abs(coarse - level) > tolerance).view(np.uint8)
+        solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # Text and rules go.
         regions = cv2.connectedComponentsWithStats(solid, connectivity=4)[2][1:]
         regions = regions[regions[:, 4] >= regions[:, 4].max(initial=0) / 4]
         if not len(regions):
