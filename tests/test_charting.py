@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dental.anatomy.arch import ARCH, USUAL
 from dental.anatomy.classes import (
     DIRECT,
     IMPLANT,
@@ -18,6 +19,7 @@ from dental.anatomy.classes import (
 )
 from dental.anatomy.notation import LOWER, PERMANENT, PRIMARY, UPPER
 from dental.anatomy.numbering import best_in_order, marginals
+from dental.anatomy.spacing import chain
 from dental.charting import doubts
 from dental.charting.charts import chart_detections
 from dental.charting.detections import Detections, detect_in_window, merge_detections
@@ -404,3 +406,27 @@ def test_a_class_that_names_a_side_has_a_twin():
         "canal left",
         "cleft",
     ]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_spacing_chain_agrees_with_trying_every_numbering(seed):
+    rng = np.random.default_rng(seed)
+    beliefs, weights = rng.random((4, 6)), np.triu(rng.random((3, 6, 6)), 1)
+    ways = np.array(list(itertools.combinations(range(6), 4)))
+    odds = beliefs[range(4), ways].prod(1) * weights[range(3), ways[:, :-1], ways[:, 1:]].prod(1)
+    path, chances = chain(beliefs, weights)
+    assert path == ways[odds.argmax()].tolist()
+    np.testing.assert_allclose(chances, [np.bincount(place, odds, 6) / odds.sum() for place in ways.T])
+
+
+def test_spacing_settles_a_doubtful_number_beside_a_gap_but_not_a_sure_one():
+    def last(scores, spacing):
+        boxes = {n: USUAL[ARCH.index(n)] * (1000, 400, 1000, 400) + (500, 200, 0, 0) for n in LOWER[8:15]}
+        teeth = [
+            ([*(b[:2] - b[2:] / 2), *(b[:2] + b[2:] / 2)], {n: 0.99}) for n, b in boxes.items() if n != "36"
+        ]
+        teeth[-1] = teeth[-1][0], scores
+        return chart(teeth, replace(ADULT, spacing=spacing)).teeth[-1].name
+
+    assert [last({"36": 0.6, "37": 0.39}, spacing) for spacing in (0, 1)] == ["36", "37"]
+    assert last({"38": 0.99}, 1) == "38"

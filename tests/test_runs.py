@@ -2,8 +2,10 @@
 
 import getpass
 import json
+import runpy
 import shutil
 import socket
+from pathlib import Path
 
 import cv2
 import pytest
@@ -149,3 +151,12 @@ def test_starting_the_loader_draws_none_of_a_steps_random_numbers(quick):
 def test_swin_weights_load_from_a_state_dict_key(tmp_path):
     torch.save({"state_dict": {"a": torch.ones(1)}, "epoch": 3}, tmp_path / "weights.pth")
     assert list(read_weights(tmp_path / "weights.pth")["model"]) == ["a"]
+
+
+def test_snapshots_are_averaged_with_the_last_weights(quick, tmp_path, monkeypatch):
+    assert main(["train", *quick, "train.snapshots=[1]"]) == 0
+    monkeypatch.setattr("sys.argv", ["average_weights.py", str(run := tmp_path / "run")])
+    runpy.run_path(str(Path(__file__).parents[1] / "tools/average_weights.py"), run_name="__main__")
+    names = "snapshot_1", "model_final", "model_average"
+    early, last, mean = (torch.load(run / f"{n}.pth")["model"]["roi_heads.cls_score.weight"] for n in names)
+    assert not torch.equal(early, last) and torch.allclose(mean, (early + last) / 2)

@@ -63,6 +63,7 @@ data = dict(
 test = dict(
     second_look=False,  # Test-time augmentation: a second, mirrored pass on a window around the teeth.
     threshold=0.5,
+    spacing=0.0,  # The weight of a prior on the spacing of teeth, for adults' panoramics.
     review_below=0.9,
     decline_above=None,  # By default the starting model's, or else 0.5.
 )

@@ -25,6 +25,7 @@ train = dict(
     best_metric="segm/AP",  # Chooses model_best.pth.
     after_evaluation=L(Assessment)(sources="${data.sources.train}", out_of_scope="${data.out_of_scope}"),
     checkpoint_period=250,
+    snapshots=[],  # Steps after which the weights are kept, as snapshot_STEP.pth.
     log_period=50,
 )
 

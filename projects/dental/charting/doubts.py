@@ -4,7 +4,7 @@ from dental.anatomy.chart import Doubt, Finding
 from dental.anatomy.classes import is_tooth
 from dental.imaging.read import Radiograph
 
-NEAR = 0.1  # A finding this near the chart's threshold, on either side, is worth a look.
+NEAR = 0.05  # A finding this near the chart's threshold, on either side, is worth a look.
 
 OUT_OF_ORDER = "It is out of order along the arch. Check whether it is displaced, or misnumbered."
 NUMBER = "Its number is uncertain. Count from the midline, and look for a gap that has closed."

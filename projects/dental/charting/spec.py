@@ -26,6 +26,7 @@ class Spec:
     enhancement: dict[str, float] | None = None  # Eq. 1's constants, for a second input channel.
     second_look: bool = False  # Test-time augmentation: also detect in a mirrored window on the teeth.
     threshold: float = 0.5  # The least probability at which an object is charted.
+    spacing: float = 0.0  # The weight of the prior on the spacing of teeth, which is for adults' panoramics.
     review_below: float = 0.9  # A number less probable than this is flagged.
     decline_above: float = 0.5  # For a model that was taught to decline some pictures.
     tooth_area: float | None = None  # The median tooth box in training, as a share of its picture.

@@ -1,12 +1,15 @@
 """From candidates to numbered teeth, each with the reasons to doubt it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from dental.anatomy.arch import ARCH
 from dental.anatomy.chart import Doubt, Finding
-from dental.anatomy.notation import NUMBERS, TOOTH
-from dental.anatomy.numbering import Numbered, number_teeth
+from dental.anatomy.notation import LOWER, NUMBERS, TOOTH, UPPER
+from dental.anatomy.numbering import FLOOR, Numbered, number_teeth
+from dental.anatomy.spacing import chain, links, mouth_width
 from dental.charting import doubts
 from dental.charting.candidates import FAINT, Candidate, without_repeats
 from dental.charting.spec import Spec
@@ -36,6 +39,28 @@ def flagged(candidate: Candidate, verdict: Numbered, spec: Spec) -> Finding:
     return tooth
 
 
+def with_spacing(verdicts: Sequence[Numbered], found: Sequence[Candidate], spec: Spec) -> None:
+    """Number the permanent teeth again, weighing their spacing too. Which are teeth stays as it is."""
+    placed = [n for n, verdict in enumerate(verdicts) if verdict.number in ARCH and not verdict.out_of_order]
+    if len(placed) < 2 or not set(ARCH) <= set(spec.classes):
+        return
+    unit = mouth_width([str(verdicts[n].number) for n in placed], np.array([found[n].box for n in placed]))
+    x = np.array([candidate.box[0] + candidate.box[2] for candidate in found]) / 2 / max(unit, 1)
+    for row in (UPPER, LOWER):
+        members = sorted(
+            (n for n, verdict in enumerate(verdicts) if verdict.number in row), key=x.__getitem__
+        )
+        if len(members) < 2 or not set(members) <= set(placed):
+            continue
+        beliefs = np.array([found[n].scores for n in members], float)[:, [spec.classes.index(n) for n in row]]
+        beliefs = beliefs / beliefs.sum(1, keepdims=True) + FLOOR
+        for n, place, chances in zip(
+            members, *chain(beliefs, links(x[members], row) ** spec.spacing), strict=True
+        ):
+            odds = chances * sum(verdicts[n].odds.values())
+            verdicts[n].number, verdicts[n].odds = row[place], dict(zip(row, odds.tolist(), strict=True))
+
+
 def numbered_teeth(found: list[Candidate], spec: Spec) -> Teeth:
     numbers = [name for name in spec.classes if name in NUMBERS]
     found = without_repeats([candidate for candidate in found if candidate.likeliest in NUMBERS])
@@ -44,6 +69,8 @@ def numbered_teeth(found: list[Candidate], spec: Spec) -> Teeth:
     scores = np.stack([candidate.scores for candidate in found])[:, np.isin(spec.classes, numbers)]
     x = np.array([candidate.box[0] + candidate.box[2] for candidate in found])
     verdicts = number_teeth(scores, x, numbers, spec.threshold)
+    if spec.spacing:
+        with_spacing(verdicts, found, spec)
     teeth, taken = Teeth([], [], []), {verdict.number for verdict in verdicts}
     for candidate, presence, verdict in zip(found, scores.sum(1), verdicts, strict=True):
         if verdict.number:

@@ -2,11 +2,12 @@
 
 import logging
 import math
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import instantiate
-from detectron2.engine import hooks
+from detectron2.engine import HookBase, hooks
 from detectron2.evaluation import inference_on_dataset
 from detectron2.utils import comm
 from omegaconf import DictConfig
@@ -92,3 +93,14 @@ class Evaluation(hooks.EvalHook):
 class PeriodicCheckpointer(hooks.PeriodicCheckpointer):
     def before_train(self) -> None:
         """Without `max_iter`, it leaves the final checkpoint to `Evaluation`."""
+
+
+class Snapshots(HookBase):
+    """Keeps the weights after some steps, for averaging."""
+
+    def __init__(self, checkpointer: Checkpointer, steps: Collection[int]) -> None:
+        self.checkpointer, self.steps = checkpointer, set(steps)
+
+    def after_step(self) -> None:
+        if (step := self.trainer.iter + 1) in self.steps:
+            self.checkpointer.save_weights(f"snapshot_{step}")

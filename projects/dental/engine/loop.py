@@ -19,7 +19,7 @@ from dental.data.checks import CheckedData
 from dental.data.sampler import BatchNumbers
 from dental.engine.checkpoints import Checkpointer, last_checkpoint
 from dental.engine.config import for_checkpoint, with_values
-from dental.engine.hooks import Evaluation, PeriodicCheckpointer, Validation
+from dental.engine.hooks import Evaluation, PeriodicCheckpointer, Snapshots, Validation
 from dental.engine.launch import choose_device
 from dental.engine.logs import Progress, TensorBoard
 from dental.engine.migrations import trainer_state_from_version_1
@@ -145,6 +145,7 @@ def train(cfg: DictConfig, data: CheckedData) -> None:
         [
             hooks.LRScheduler(scheduler=schedule),
             Evaluation(cfg, checkpointer, math.ceil(steps / max(1, settings.evaluations))),
+            Snapshots(checkpointer, settings.get("snapshots", ())),
             PeriodicCheckpointer(checkpointer, settings.checkpoint_period),
         ]
     )

@@ -20,7 +20,7 @@ def config_from_version_1(cfg: DictConfig, common: DictConfig) -> None:
             if key in cfg[section].keys():  # noqa: SIM118  `in` would resolve the value.
                 del cfg[section][key]
     cfg.dataloader = common.dataloader
-    for section in ("data", "train"):
+    for section in {"data", "train", "test"}.intersection(cfg, common):
         for key, value in common[section].items_ex(resolve=False):
             if key not in cfg[section].keys():  # noqa: SIM118
                 cfg[section][key] = value
