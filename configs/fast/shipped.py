@@ -36,8 +36,7 @@ model.backbone.bottom_up.drop_path_rate = 0.1
 optimizer.lr = 2e-3
 optimizer.weight_decay = 0.1
 
-test.spacing = 1.0
-test.review_below = 0.98  # A long run and the prior both make numbers look surer than they are.
+test.review_below = 0.95  # A long run makes numbers look surer than they are.
 
 train.output_dir = "output/shipped"
 train.epochs = 48

@@ -4,7 +4,7 @@ from dental.anatomy.chart import Doubt, Finding
 from dental.anatomy.classes import is_tooth
 from dental.imaging.read import Radiograph
 
-NEAR = 0.05  # A finding this near the chart's threshold, on either side, is worth a look.
+NEAR = 0.03  # A finding this near the chart's threshold, on either side, is worth a look.
 
 OUT_OF_ORDER = "It is out of order along the arch. Check whether it is displaced, or misnumbered."
 NUMBER = "Its number is uncertain. Count from the midline, and look for a gap that has closed."
@@ -21,7 +21,9 @@ UPSIDE_DOWN = (
 TOOTHLESS = "No natural tooth was found. Check that the jaws are toothless, and look for root remnants."
 UNSURE = "The model is unsure of most teeth. Check every tooth."
 SMALL = "The picture is too small to show fine restorations. Check them on the original."
-ALTERED = "The picture is too bright, grainy or coarse to judge restorations. Check them on the original."
+ALTERED = (
+    "The picture is too bright, harsh, grainy or coarse to judge restorations. Check them on the original."
+)
 
 
 def left_out(found: Finding) -> Doubt:

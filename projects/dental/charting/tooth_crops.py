@@ -7,7 +7,7 @@ import numpy as np
 
 from dental.anatomy.notation import NUMBERS, UPPER, UPPER_PRIMARY
 from dental.imaging.read import Radiograph
-from dental.imaging.view import Size
+from dental.imaging.view import Size, native, stretch
 
 DETAIL_SIZE = 1152, 576  # Of the whole radiograph: about as fine as a crop can show a molar.
 CROP_SIZE = 64, 112
@@ -42,7 +42,12 @@ def pasted(crop: np.ndarray, matrix: np.ndarray, corner: Sequence[int], size: Si
 
 
 def crops_of(picture: Radiograph, boxes: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """(teeth, 1, rows, columns) in 0..1."""
-    view, shown = picture.view(picture.frame, DETAIL_SIZE)
-    in_view = (boxes - np.tile(shown[:2], 2)) * np.tile(DETAIL_SIZE / (shown[2:] - shown[:2]), 2)
-    return np.stack([cut(view, crop_matrix(*place)) for place in zip(in_view, upper, strict=True)])[:, None]
+    """(teeth, 1, rows, columns) in 0..1. It cuts before it scales the greys, which spares most pixels."""
+    pixels = native(picture.pixels)
+    pixels = pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)
+    needed = DETAIL_SIZE * np.divide((picture.width, picture.height), picture.frame[2:] - picture.frame[:2])
+    while (halved := np.where(pixels.shape[::-1] > 1.6 * needed, 0.5, 1)).min() < 1:
+        pixels = cv2.resize(pixels, None, fx=halved[0], fy=halved[1], interpolation=cv2.INTER_AREA)
+    scale = np.tile(np.divide(pixels.shape[::-1], (picture.width, picture.height)), 2)
+    crops = np.stack([cut(pixels, crop_matrix(*place)) for place in zip(boxes * scale, upper, strict=True)])
+    return stretch(crops, like=pixels[::4, ::4])[:, None]

@@ -23,9 +23,12 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(cv2.resize(pixels, smaller, interpolation=cv2.INTER_AREA), size)
 
 
-def stretch(pixels: np.ndarray) -> np.ndarray:
-    """Map grey levels of any depth to 0..1. The extreme half per cent, often lettering, saturates."""
-    low, high = np.percentile(pixels[::2, ::2], (0.5, 99.5)).astype(np.float32)
+def stretch(pixels: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """Map grey levels of any depth to 0..1. The extreme half per cent, often lettering, saturates.
+
+    With `like`, that picture gives the range.
+    """
+    low, high = np.percentile((pixels if like is None else like)[::2, ::2], (0.5, 99.5)).astype(np.float32)
     if high - low <= 1e-5 * abs(high):
         return np.zeros(pixels.shape, np.float32)
     return np.clip((pixels.astype(np.float32, copy=False) - low) / (high - low), 0, 1)
