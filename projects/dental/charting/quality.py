@@ -14,8 +14,8 @@ from dental.imaging.view import stretch
 LEAST_TOOTH = 14, 42  # The median box, in the file's pixels.
 FEWEST_GREYS = 20
 MOST_BURNT = 0.11  # The share of the jaws, or of a typical root, that is pure white.
-MOST_CONTRAST = 0.205  # The deviation of grey within a typical thirtieth of the jaws. Equalising raises it.
-MOST_GRAIN = 0.024  # The typical step in grey from one pixel of a root to the next.
+MOST_CONTRAST = 0.21  # The deviation of grey within a typical thirtieth of the jaws. Equalising raises it.
+MOST_GRAIN = 0.035  # The typical step in grey from one pixel of a root to the next.
 
 
 def doubts_about_teeth(teeth: Sequence[Finding], spec: Spec) -> list[str]:
