@@ -341,6 +341,13 @@ def test_an_unfit_picture_is_flagged_and_rules_out_no_finding(pixels, width, rea
     assert (len(found.restorations), found.restorations_assessed) == (1, [] if reason else [DIRECT])
 
 
+def test_an_implant_just_short_of_the_threshold_is_a_doubt_however_soft_its_mask():
+    spec = Spec((*PERMANENT, IMPLANT), (448, 256))
+    given = detections([*clear("34", "35", "37"), at(13, {IMPLANT: 0.48})], spec)
+    (doubt,) = chart_detections(replace(given, masks=0.7 * given.masks), spec, PICTURE).chart.doubts
+    assert (doubt.left_out.name, doubt.box) == (IMPLANT, (685, 200, 725, 320))
+
+
 def test_a_possible_tooth_has_a_place_and_a_number():
     found = chart([*clear("33", "34", "35"), at(13, {"36": 0.4})])
     (doubt,) = found.doubts

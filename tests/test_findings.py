@@ -219,3 +219,14 @@ def test_labels_by_tooth_train_a_head_without_outlines_beside_a_detector(quick, 
 def test_settings_that_would_teach_the_head_nothing_are_refused(quick, settings, message, capsys):
     assert main(["train", *quick, *settings]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_shipped_head_gains_a_kind_and_keeps_its_own(phantom_labels, tmp_path):
+    settings = [f"data.train={phantom_labels[0]}", f"train.output_dir={tmp_path}", "train.max_iter=1"]
+    settings += ["data.rename={root canal: post}", "data.by_tooth=[post]", "train.cpu_processes=1"]
+    assert main(["train", "--config-file=fast/findings", *settings, "data.batch_size=2"]) == 0
+    spec = stored_spec(tmp_path / "model_final.pth")
+    assert spec.by_tooth == (DIRECT, INDIRECT, "post", ROOT_CANAL) and "post" in spec.weak
+    before, after = (read_weights(w)["model"] for w in ("shipped", tmp_path / "model_final.pth"))
+    for name in ("finding_head.cls_score.weight", "finding_head.mask_weight"):
+        torch.testing.assert_close(after[name][[0, 1, 3]], before[name], atol=0.01, rtol=0)

@@ -35,9 +35,14 @@ class Prediction(NamedTuple):
     raw: Sequence[Finding] = ()  # One pass's detections, before any rule of the chart.
 
 
-def unnumbered_objects(found: list[Candidate], spec: Spec) -> tuple[list[Finding], list[Finding]]:
-    """Those to chart, and the runners-up. One that is surely there is charted even if its kind is unsure."""
-    charted, runners_up = [], []
+def unnumbered_objects(
+    found: list[Candidate], spec: Spec
+) -> tuple[list[Finding], list[Finding], list[Doubt]]:
+    """Those to chart, the runners-up, and the near misses among them.
+
+    One that is surely there is charted even if its kind is unsure.
+    """
+    charted, runners_up, near_misses = [], [], []
     for index, name in enumerate(spec.classes):
         rivals = slice(index, index + 1) if is_tooth(name) else slice(spec.num_teeth, None)
         for candidate in (
@@ -46,20 +51,15 @@ def unnumbered_objects(found: list[Candidate], spec: Spec) -> tuple[list[Finding
             finding = candidate.finding(name, candidate.scores[index])
             if (present := candidate.scores[rivals].sum()) < spec.threshold:
                 runners_up.append(finding)
+                if present >= spec.threshold - doubts.NEAR and name not in spec.weak:
+                    near_misses.append(doubts.left_out(finding))
                 continue
             if candidate.scores[index] < spec.threshold and not describe(name).covers:
                 finding.review.append(doubts.KIND)
             elif present < spec.threshold + doubts.NEAR and not is_tooth(name):
                 finding.review.append(doubts.FAINT)
             charted.append(finding)
-    return charted, runners_up
-
-
-def near_misses(runners_up: Sequence[Finding], spec: Spec) -> list[Doubt]:
-    likely = (found for found in runners_up if found.score >= spec.threshold - doubts.NEAR)
-    return [
-        doubts.left_out(found) for found in likely if not is_tooth(found.name) and found.name not in spec.weak
-    ]
+    return charted, runners_up, near_misses
 
 
 def attach(findings: Sequence[Finding], teeth: Sequence[Finding], expected: dict[str, np.ndarray]) -> None:
@@ -101,14 +101,14 @@ def chart_detections(
     size = picture.width, picture.height
     found = natural_or_replaced(candidates(detections, spec, size))
     arch = numbered_teeth(found, spec)
-    others, runners_up = unnumbered_objects(found, spec)
+    others, runners_up, near_misses = unnumbered_objects(found, spec)
     teeth, findings = list(arch.numbered), [other for other in others if other.name != TOOTH]
     for other in (other for other in others if other.name == TOOTH):
         if not any(other.mask.overlap(t.mask) > SAME_OBJECT * other.mask.area for t in arch.numbered):
             teeth.append(other)
     expected = expected_boxes(teeth, picture.frame) if NUMBERS.intersection(spec.classes) else {}
     attach(findings, arch.numbered, expected)
-    unsure = arch.doubts + near_misses(runners_up, spec)
+    unsure = arch.doubts + near_misses
     if run_crops:
         unsure += add_findings_by_tooth(findings, teeth, run_crops, spec, picture)
     findings.sort(key=lambda finding: (finding.name, finding.teeth))
