@@ -96,9 +96,11 @@ def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
     if spec.by_tooth:
         own = {name: weights.pop(name) for name in list(weights) if name.startswith("finding_head.")}
         varying = "image", *findings.OUTPUTS
-        head = traced(Network(model, "read_teeth"), strips(image), findings.OUTPUTS, varying, own)
-        check_crop_parity(model.run_crops, session_runner(open_session(head.SerializeToString())), image)
-        metadata[FINDINGS_KEY] = base64.b64encode(head.SerializeToString()).decode()
+        head = traced(
+            Network(model, "read_teeth"), strips(image), findings.OUTPUTS, varying, own
+        ).SerializeToString()
+        check_crop_parity(model.run_crops, session_runner(open_session(head)), image)
+        metadata[FINDINGS_KEY] = base64.b64encode(head).decode()
     exported = traced(Network(model), image, OUTPUTS, OUTPUTS[:-1], weights)
     onnx.helper.set_model_props(exported, metadata)
     return exported.SerializeToString()
