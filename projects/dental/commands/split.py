@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=PROTOCOLS,
         default="nine-to-one",
         help="nine-to-one (default): a tenth for testing, five folds in the rest; "
-        "five-fold: a fifth for testing, four folds in the rest",
+        "five-fold: a fifth for testing, four folds in the rest; "
+        "cross-validation: five folds and no test set",
     )
     parser.add_argument("--folds", type=int, help="instead of the protocol's number of folds")
     parser.add_argument("--test-fraction", type=float, help="instead of the protocol's share for testing")
@@ -46,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
     )
     for name in split.sizes if args.coco else ():
         write_coco(load_dataset(args.out / f"{name}.json"), args.out / "coco" / f"{name}.json")
-    print(f"test: {split.sizes['test']} radiographs")
+    if "test" in split.sizes:
+        print(f"test: {split.sizes['test']} radiographs")
     for n, fold in enumerate(split.folds):
         print(f"fold {n}: {split.sizes[fold.train.stem]} train, {split.sizes[fold.val.stem]} val")
     print(*split.notes, sep="\n")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dental.engine.launch import Cluster
 from dental.studies.study import Study, carry_out
-from dental.studies.tables import write_tables
+from dental.studies.tables import patients_of, write_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     study = Study(args.config, args.out, args.opts, args.split, Cluster(args.num_gpus))
     runs = study.plan()
+    named = study.settings.get("patients"), study.settings.patient_pattern
+    patients = {run.fold.test: patients_of(run.labels.records, *named) for run in runs}
     carry_out(runs)
-    print(write_tables(runs, args.out, study.settings.patient_pattern))
+    print(write_tables(runs, args.out, patients))
     print(f"Tables and a plot are in {args.out}")
     return 0

@@ -37,7 +37,7 @@ class SavedSplit:
         with reading(folder / MANIFEST):
             check_version(manifest, subset.FORMAT_VERSION, folder / MANIFEST)
             names = [
-                "test",
+                *["test"] * bool(manifest["test_fraction"]),
                 *(
                     f"fold{n}-{kind}"
                     for n in range(min(manifest["folds"], 10_000))

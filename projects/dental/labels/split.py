@@ -24,17 +24,17 @@ from dental.labels.saved_split import MANIFEST, SavedSplit, different_split
 from dental.locations import is_private, reference
 
 # The test set's share, and the number of folds in the rest.
-PROTOCOLS = {"nine-to-one": (0.1, 5), "five-fold": (0.2, 4)}
+PROTOCOLS = {"nine-to-one": (0.1, 5), "five-fold": (0.2, 4), "cross-validation": (0.0, 5)}
 DEFAULTS = {"seed": 0, "folds": 5, "test_fraction": 0.1}
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Paths for `load_dataset`. All the folds of a split have the same test set."""
+    """Paths for `load_dataset`. All the folds of a split have the same test set, or none."""
 
     train: Path
     val: Path
-    test: Path
+    test: Path | None
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ def load_split(folder: str | Path) -> Split:
         check_version(manifest, subset.FORMAT_VERSION, folder / MANIFEST)
         folds = []
         for n in range(whole(manifest["folds"])):
-            paths = [folder / f"{name}.json" for name in (f"fold{n}-train", f"fold{n}-val", "test")]
-            if missing := [str(path) for path in paths if not path.is_file()]:
+            train, val = (folder / f"fold{n}-{part}.json" for part in ("train", "val"))
+            test = folder / "test.json" if manifest["test_fraction"] else None
+            if missing := [str(path) for path in (train, val, test) if path and not path.is_file()]:
                 raise DentalError(f"{folder}: the split is incomplete, without {some(missing)}.")
-            folds.append(Fold(*paths))
+            folds.append(Fold(train, val, test))
         return Split(folder, folds, manifest["sizes"], manifest["notes"])
 
 
@@ -106,22 +107,23 @@ def _deal(
             f"{predicted} model-labelled radiographs, and {len(trained) - predicted} others of the same "
             "patients or pictures, are in every training part and in no other."
         )
-    if len(groups) <= folds:
+    shares, and_test = [(1 - share) / folds] * folds + [share] * bool(share), " and a test set" * bool(share)
+    if len(groups) < len(shares):
         raise DentalError(
-            f"{dataset.source}: {folds} folds and a test set need {folds + 1} different patients and pictures"
+            f"{dataset.source}: {folds} folds{and_test} need {len(shares)} different patients and pictures"
             f"{' that are not model-labelled' * bool(trained)}, and it has {len(groups)}."
         )
     counts = _class_counts(dataset, groups)
     dealt = counts[:, counts.any(axis=0)]
-    parts = np.array(deal(dealt, [(1 - share) / folds] * folds + [share], settings["seed"]))
-    everywhere = np.all([counts[parts == part, 1:].any(axis=0) for part in range(folds + 1)], axis=0)
+    parts = np.array(deal(dealt, shares, settings["seed"]))
+    everywhere = np.all([counts[parts == part, 1:].any(axis=0) for part in range(len(shares))], axis=0)
     if rare := [name for name, found in zip(dataset.classes, everywhere, strict=True) if not found]:
-        notes.append(f"Too rare to be in every fold and the test set: {some(rare, 10)}.")
+        notes.append(f"Too rare to be in every fold{' and the test set' * bool(share)}: {some(rare, 10)}.")
 
     def titles(within: np.ndarray, *more: int) -> list[str]:
         return [records[n].title for n in (*more, *(n for g in np.flatnonzero(within) for n in groups[g]))]
 
-    chosen = {"test": titles(parts == folds)}
+    chosen = {"test": titles(parts == folds)} if share else {}
     for n in range(folds):
         chosen[f"fold{n}-train"] = titles((parts != n) & (parts != folds), *trained)
         chosen[f"fold{n}-val"] = titles(parts == n)
@@ -170,7 +172,7 @@ def make_split(
     rename: Rename | None = None,
     unlabelled: str | None = None,
 ) -> Split:
-    """Set a test set aside and divide the rest into folds. `folds` and `test_fraction` override `protocol`.
+    """Set any test set aside and divide the rest into folds. `folds` and `test_fraction` override `protocol`.
 
     Asking again for the split that `out` already holds changes nothing; a different one is refused.
     If that split has lost its labels, it is linked to `source`, and keeps its parts.
@@ -179,8 +181,8 @@ def make_split(
         raise DentalError(f"The protocol is {' or '.join(PROTOCOLS)}, not {protocol!r}.")
     share = PROTOCOLS[protocol][0] if test_fraction is None else test_fraction
     folds = PROTOCOLS[protocol][1] if folds is None else folds
-    if folds < 2 or not 0 < share < 1:
-        raise DentalError("A split needs 2 folds or more, and a test fraction between 0 and 1.")
+    if folds < 2 or not 0 <= share < 1:
+        raise DentalError("A split needs 2 folds or more, and a test fraction from 0 to below 1.")
     out, path = Path(out), locate(source).resolve()
     if out.resolve() == path or (
         (path.parent / MANIFEST).exists() and path.suffix == ".json" and subset.is_subset(read_json(path))

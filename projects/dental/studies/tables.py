@@ -15,7 +15,8 @@ from tabulate import tabulate
 from dental.evaluation.plots import save_figure
 from dental.evaluation.results import FORMAT_VERSION
 from dental.files import check_version, spreadsheet_safe, write_text
-from dental.labels.patients import stated_patients
+from dental.labels.dataset import Record
+from dental.labels.patients import same_patient, stated_patients
 from dental.scoring.bootstrap import DRAWS, interval, resamplings
 from dental.scoring.figures import score
 from dental.scoring.truth import Truth
@@ -55,15 +56,16 @@ class Variant:
         return "–" if np.isnan(gain[0]) else "{:+.1f} ({:+.1f} to {:+.1f})".format(*gain)
 
 
-def gather(name: str, runs: list[Run], weights: np.ndarray) -> Variant:
+def gather(name: str, runs: list[Run], weights: dict[str, np.ndarray]) -> Variant:
+    """`weights` has the resamplings of each test set."""
     rows, resampled = [], []
     for run in runs:
         stored = json.loads((run.tested / "results.json").read_bytes())
         check_version(stored, FORMAT_VERSION, run.tested / "results.json")
         rows.append([stored.get(group, {}).get(figure) for group, figure in COLUMNS.values()])
         results = json.loads((run.tested / "coco_instances_results.json").read_bytes())
-        resampled.append(score(Truth(run.labels, stored["classes"]), results, weights))
-    absent = np.full(len(weights), np.nan)  # As mask AP is, for labels that have only boxes.
+        resampled.append(score(Truth(run.labels, stored["classes"]), results, weights[run.fold.test]))
+    absent = np.full(1 + DRAWS, np.nan)  # As mask AP is, for labels that have only boxes.
     means = {
         column: np.mean([figures.get(group, {}).get(figure, absent) for figures in resampled], 0)
         for column in HEADLINE
@@ -127,18 +129,28 @@ def plot(variants: Sequence[Variant], path: Path) -> None:
     save_figure(figure, path)
 
 
-def write_tables(runs: Sequence[Run], out: Path, patient_pattern: str | None) -> str:
-    """Write every table and the plot, and return the Markdown. All folds share one test set."""
-    records = runs[0].labels.records
-    groups = stated_patients(records, None, patient_pattern)[0] if patient_pattern else range(len(records))
-    weights = resamplings(groups)
+def patients_of(records: Sequence[Record], table: str | None, pattern: str | None) -> list[int]:
+    """For each radiograph, the position of its patient's first one."""
+    firsts = list(range(len(records)))
+    for group in same_patient(
+        len(records), stated_patients(records, Path(table) if table else None, pattern)
+    ):
+        for member in group:
+            firsts[member] = min(group)
+    return firsts
+
+
+def write_tables(runs: Sequence[Run], out: Path, patients: dict[str, list[int]]) -> str:
+    """Write every table and the plot, and return the Markdown. `patients` is by test set."""
+    weights = {test: resamplings(groups, seed) for seed, (test, groups) in enumerate(patients.items())}
     names = dict.fromkeys(run.variant for run in runs)
     variants = [gather(name, [run for run in runs if run.variant == name], weights) for name in names]
     method = (
         f"Mean ± standard deviation over {len(variants[0].runs)} run(s) of each variant, "
-        f"on {len(records)} test pictures. "
+        f"on {sum(map(len, patients.values()))} test pictures. "
         f"Differences have 95% intervals from {DRAWS} paired bootstrap draws of the "
-        f"{len(set(groups))} radiographs; they leave out the variation between runs."
+        f"{sum(len(set(groups)) for groups in patients.values())} patients; "
+        "they leave out the variation between runs."
     )
     tables = text_tables(variants)
     escaped = [
