@@ -42,6 +42,12 @@ def _overlaps(record: Record, labelled: Sequence[Annotation], charted: Sequence[
     return np.where(outlined, coco_mask.iou(*drawn, [0] * len(charted)), boxes)
 
 
+def _ignored(record: Record, result: Result) -> bool:
+    """Whether a charted tooth lies mostly in a region where teeth are to be ignored."""
+    regions = [record.rle(a) for a in record.annotations if a.ignored and is_tooth(a.name)]
+    return bool(regions) and coco_mask.iou([result["segmentation"]], regions, [1] * len(regions)).max() >= 0.5
+
+
 def compare(record: Record, chart: Sequence[Result]) -> Comparison:
     """`chart` is one of `Truth.charts`. A label that says only `tooth` is met by any number."""
     labelled, charted = labelled_teeth(record), [result for result in chart if is_tooth(result["name"])]
@@ -60,8 +66,9 @@ def compare(record: Record, chart: Sequence[Result]) -> Comparison:
     pairs: Counter[tuple[str | None, str | None]] = Counter(
         (a.name, charted[partner[n]]["name"] if n in partner else None) for n, a in enumerate(labelled)
     )
-    pairs.update((None, result["name"]) for n, result in enumerate(charted) if n not in partner.values())
-    return Comparison(hits, len(labelled), len(charted), pairs)
+    extra = [r for n, r in enumerate(charted) if n not in partner.values() and not _ignored(record, r)]
+    pairs.update((None, result["name"]) for result in extra)
+    return Comparison(hits, len(labelled), len(partner) + len(extra), pairs)
 
 
 def chart_figures(comparisons: Sequence[Comparison], weights: np.ndarray) -> dict[str, np.ndarray]:
