@@ -11,6 +11,7 @@ from dental.errors import DentalError
 from dental.imaging.view import to_view
 from dental.modeling.inputs import to_radiograph
 from dental.modeling.swin import SwinBackbone
+from dental.modeling.transfers import upload
 
 TOKEN = 4  # The side of the patches that Swin embeds, in pixels.
 PIXEL_MEAN, PIXEL_STD = 0.45, 0.23  # The detectors' own.
@@ -59,7 +60,7 @@ class MaskedModel(nn.Module):
             else torch.from_numpy(to_view(to_radiograph(x).pixels, self.size))[None]
             for x in batched_inputs
         ]
-        return (torch.stack(views).to(self.mask_token.device) - PIXEL_MEAN) / PIXEL_STD
+        return (upload(torch.stack(views), self.mask_token.device) - PIXEL_MEAN) / PIXEL_STD
 
     def encode(self, images: Tensor, hidden: Tensor) -> Tensor:
         """The last stage's (N, H/32, W/32, C) map, with the mask token in place of the `hidden` cells."""

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from dental.errors import DentalError
 from dental.modeling.swin import STRIDE, SwinBackbone
+from dental.modeling.transfers import upload
 
 from .masked import TOKEN, MaskedModel, Reconstruction, check_size, choose, enlarged
 
@@ -31,7 +32,7 @@ class SimMIM(MaskedModel):
         nn.init.normal_(self.head.weight, std=1e-3)  # Noise would otherwise be the first thing to unlearn.
 
     def reconstruct(self, images: Tensor, generator: torch.Generator | None = None) -> Reconstruction:
-        hidden = choose(len(images), self.cells, self.count, generator).to(images.device)
+        hidden = upload(choose(len(images), self.cells, self.count, generator), images.device)
         pixels = F.pixel_shuffle(self.head(self.encode(images, hidden)).permute(0, 3, 1, 2), STRIDE).float()
         scored = enlarged(hidden, self.cell)[:, None]
         loss = ((pixels - images).abs() * scored).sum() / scored.sum()

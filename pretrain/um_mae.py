@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from dental.errors import DentalError
 from dental.modeling.swin import STRIDE, SwinBackbone
+from dental.modeling.transfers import upload
 
 from .masked import MaskedModel, Reconstruction, check_size, choose, enlarged
 
@@ -84,8 +85,8 @@ class UMMAE(MaskedModel):
         self.decoder = Decoder(encoder.net.num_features, decoder_width, decoder_depth, grid)
 
     def reconstruct(self, images: Tensor, generator: torch.Generator | None = None) -> Reconstruction:
-        kept = sample_uniformly(len(images), self.groups, generator).to(images.device)
-        hidden = choose(len(images), self.groups, self.count, generator).to(images.device)
+        kept = upload(sample_uniformly(len(images), self.groups, generator), images.device)
+        hidden = upload(choose(len(images), self.groups, self.count, generator), images.device)
         patches = F.pixel_unshuffle(images, PATCH)
         predicted = self.decoder(self.encode(compact(patches, kept), hidden), kept).float()
         if self.normalise_targets:

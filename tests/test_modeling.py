@@ -70,4 +70,4 @@ def test_pooling_equals_roi_align_where_bins_are_no_larger_than_cells():
     feature = torch.randn(5, 20, 30, generator=torch.Generator().manual_seed(0))
     boxes = torch.tensor([[10.3, 8.1, 25.0, 38.0], [60.0, 30.5, 70.2, 45.0]])
     expected = roi_align(feature[None], [boxes], (8, 4), 1 / 4, sampling_ratio=1, aligned=True)
-    torch.testing.assert_close(pool(feature, boxes, 4, (8, 4)), expected)
+    torch.testing.assert_close(pool(feature[None], boxes[None], 4, (8, 4)), expected)

@@ -115,6 +115,7 @@ def build_train_loader(
         sampler=BatchNumbers(),
         num_workers=4 * torch.cuda.is_available() if num_workers == "auto" else int(num_workers),
         collate_fn=_unchanged,
+        pin_memory=torch.cuda.is_available(),
         worker_init_fn=_start_worker,
         generator=torch.Generator(),  # Else starting it would draw from the random numbers of a step.
     )

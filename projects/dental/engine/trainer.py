@@ -54,8 +54,8 @@ class Trainer(SimpleTrainer):
         # Dropout and sampling depend on the step alone, so there is no random state to save.
         torch.manual_seed(hash((self.seed, self.iter, comm.get_rank())))
         self.optimizer.zero_grad()
-        totals: Counter[str] = Counter()
-        waited = 0.0
+        totals: Any = Counter()
+        waited, began = 0.0, time.perf_counter()
         try:
             for part in range(1, self.accumulate + 1):
                 start = time.perf_counter()
@@ -64,9 +64,10 @@ class Trainer(SimpleTrainer):
                 totals.update(self.backward(batch, share=part == self.accumulate))
             self.scaler.unscale_(self.optimizer)
             norm = nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
+            norm, *losses = torch.stack([norm, *totals.values()]).cpu()  # One wait for them all.
             if not (self.scaler.is_enabled() or norm.isfinite()):
                 raise FloatingPointError
-            self._write_metrics(totals, waited)
+            self._write_metrics(dict(zip(totals, losses, strict=True)), waited)
         except FloatingPointError as error:
             raise DentalError(
                 f"the loss became NaN or infinite at step {self.iter + 1}. Earlier checkpoints are kept. "
@@ -75,6 +76,7 @@ class Trainer(SimpleTrainer):
             ) from error
         self.scaler.step(self.optimizer)
         self.scaler.update()
+        self.storage.put_scalar("time", time.perf_counter() - began)
 
     def backward(self, batch: Any, share: bool) -> dict[str, Any]:
         """Add one batch's gradients; with `share`, average them across processes."""

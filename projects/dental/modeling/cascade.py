@@ -6,17 +6,17 @@ from typing import Any
 import torch
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.roi_heads import CascadeROIHeads
-from detectron2.structures import Boxes, ImageList, Instances
+from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import get_event_storage
-from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dental.modeling.pooling import grown, pool
-from dental.modeling.proposals import nms_by_group
+from dental.modeling.pooling import grown, pooled_rows
+from dental.modeling.proposals import giou_loss, nms_by_group
 from dental.modeling.rcnn_heads import MaskRCNNHeads, open_logits, select_objects
 from dental.modeling.targets import Targets
-from dental.modeling.tooth_heads import ToothHeads
+from dental.modeling.tooth_heads import ToothHeads, moved, on_device
+from dental.modeling.transfers import flat_places, padded, upload
 
 
 class CascadeHeads(MaskRCNNHeads, CascadeROIHeads):
@@ -79,25 +79,41 @@ class NarrowStage(nn.Module):
         nn.init.zeros_(self.predictor.bias)
         self.box_transform = Box2BoxTransform(weights=tuple(weights))
 
-    def forward(self, features: dict[str, Tensor], image: int, found: Instances) -> tuple[Tensor, Tensor]:
-        """One image's new boxes and objectness logits."""
-        boxes = found.proposal_boxes.tensor
+    def forward(self, features: dict[str, Tensor], boxes: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """New (images, N, 4) boxes and (images, N) objectness logits."""
         frames = grown(boxes, self.margin, self.margin)
-        pooled = pool(features[self.in_feature][image], frames, self.stride, self.size)
-        output = self.predictor(self.hidden(pooled.permute(0, 2, 3, 1).flatten(1))).float()
-        return self.box_transform.apply_deltas(output[:, :4], boxes), found.objectness_logits + output[:, 4]
+        pooled = pooled_rows(features[self.in_feature], frames, self.stride, self.size)
+        output = self.predictor(self.hidden(pooled)).float()
+        return moved(self.box_transform, output[..., :4], boxes), logits + output[..., 4]
 
     def losses(
-        self, boxes: Tensor, logits: Tensor, found: Instances, overlaps: Tensor, labels: Targets
-    ) -> Tensor:
-        """Summed objectness and box losses. `overlaps` is (objects, proposals), before the move."""
-        overlap, owner = F.pad(overlaps, (0, 0, 0, 1)).max(0)
-        hits = overlap >= self.iou
-        ignored = labels.in_ignored(found.proposal_boxes).gather(1, found.groups[:, None])[:, 0]
-        counted = torch.where(hits, 1, found.labelled_share * ~ignored)
-        objectness = F.binary_cross_entropy_with_logits(logits, hits.float(), counted, reduction="sum")
-        box = giou_loss(boxes[hits], labels.objects.gt_boxes.tensor[owner[hits]], reduction="sum")
-        return torch.stack([0.25 * objectness, box])
+        self,
+        boxes: Tensor,
+        logits: Tensor,
+        proposals: list[Instances],
+        overlaps: list[Tensor],
+        targets: list[Targets],
+    ) -> tuple[Tensor, Tensor]:
+        """Summed objectness and box losses. `overlaps` are (objects, proposals), before the move."""
+        wanted, rows, truth, device = [], [], [], boxes.device
+        for found, own, labels in zip(proposals, overlaps, targets, strict=True):
+            overlap, owner = F.pad(own, (0, 0, 0, 1)).max(0)
+            hits = overlap >= self.iou
+            ignored = labels.in_ignored(found.proposal_boxes).gather(1, found.groups[:, None])[:, 0]
+            wanted.append(
+                torch.stack([hits.float(), torch.where(hits, 1, found.labelled_share * ~ignored)], 1)
+            )
+            rows.append(hits.nonzero()[:, 0])
+            truth.append(labels.objects.gt_boxes.tensor[owner[hits]])
+        positive, counted = padded(wanted, device).unbind(2)
+        objectness = F.binary_cross_entropy_with_logits(logits, positive, counted, reduction="sum")
+        matched = boxes.flatten(0, 1)[flat_places(rows, boxes.shape[1], device)]
+        return 0.25 * objectness, giou_loss(matched, upload(torch.cat(truth), device))
+
+
+def _at(found: Instances, boxes: Tensor, logits: Tensor) -> Instances:
+    fields = dict(proposal_boxes=Boxes(boxes), objectness_logits=logits)
+    return Instances(found.image_size, **found.get_fields() | fields)
 
 
 class ToothCascade(ToothHeads):
@@ -108,29 +124,29 @@ class ToothCascade(ToothHeads):
         self.stages: Any = nn.ModuleList(stages)
         self.nms_threshold = nms_threshold
 
-    def forward(
-        self,
-        images: ImageList,
-        features: dict[str, Tensor],
-        proposals: list[Instances],
-        targets: list[Targets] | None = None,
-    ) -> tuple[list[Instances], dict[str, Tensor]]:
-        losses = {}
+    def detect(self, features: dict[str, Tensor], found: Instances) -> Instances:
+        boxes, logits = found.proposal_boxes.tensor[None], found.objectness_logits[None]
+        for stage in self.stages:
+            boxes, logits = stage(features, boxes, logits)
+        return super().detect(features, self.without_repeats(_at(found, boxes[0], logits[0])))
+
+    def losses(
+        self, features: dict[str, Tensor], proposals: list[Instances], targets: list[Targets]
+    ) -> dict[str, Tensor]:
+        losses, count = {}, max(sum(len(t.objects) for t in targets), 5 * len(targets))
         for number, stage in enumerate(self.stages):
-            refined, sums = [], []
-            for image, found in enumerate(proposals):
-                boxes, logits = stage(features, image, found)
-                if targets:
-                    overlaps = self.overlaps(targets[image].objects, found)
-                    sums.append(stage.losses(boxes, logits, found, overlaps, targets[image]))
-                fields = dict(proposal_boxes=Boxes(boxes.detach()), objectness_logits=logits.detach())
-                refined.append(Instances(found.image_size, **found.get_fields() | fields))
-            proposals = refined
-            if targets:
-                means = torch.stack(sums).sum(0) / max(sum(len(t.objects) for t in targets), 5 * len(targets))
-                losses[f"loss_objectness_stage{number}"], losses[f"loss_box_reg_stage{number}"] = means
-        results, last = super().forward(images, features, list(map(self.without_repeats, proposals)), targets)
-        return results, losses | last
+            boxes, logits = stage(features, *on_device(proposals, self.presence.weight.device)[:2])
+            overlaps = [self.overlaps(t.objects, found) for t, found in zip(targets, proposals, strict=True)]
+            sums = stage.losses(boxes, logits, proposals, overlaps, targets)
+            losses[f"loss_objectness_stage{number}"], losses[f"loss_box_reg_stage{number}"] = (
+                s / count for s in sums
+            )
+            seen = torch.cat([boxes, logits[..., None]], 2).detach().cpu()
+            proposals = [
+                _at(found, own[: len(found), :4], own[: len(found), 4])
+                for found, own in zip(proposals, seen, strict=True)
+            ]
+        return losses | super().losses(features, list(map(self.without_repeats, proposals)), targets)
 
     def without_repeats(self, found: Instances) -> Instances:
         """Drop the proposals that have moved onto a better one of their group."""

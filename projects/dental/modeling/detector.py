@@ -20,6 +20,7 @@ from dental.modeling.finding_head import FindingHead
 from dental.modeling.inputs import prepared, to_radiograph
 from dental.modeling.scope_head import ScopeHead
 from dental.modeling.targets import Targets, class_fits, is_labelled
+from dental.modeling.transfers import upload
 
 
 def _event_storage() -> AbstractContextManager[Any]:
@@ -39,9 +40,6 @@ class ToothRCNN(GeneralizedRCNN):
     boxes than `pred_boxes`, `mask_frames`.
     """
 
-    satisfies: Tensor
-    groups: Tensor
-
     def __init__(
         self,
         *,
@@ -60,9 +58,8 @@ class ToothRCNN(GeneralizedRCNN):
         shapes = self.backbone.output_shape()
         self.scope_head = ScopeHead(shapes["p4"].channels) if spec.declines else None
         self.finding_head = FindingHead(len(spec.by_tooth), pretrained) if spec.by_tooth else None
-        self.register_buffer("satisfies", class_fits(spec.classes), persistent=False)
-        groups = (torch.arange(len(spec.classes)) >= spec.num_teeth).long()
-        self.register_buffer("groups", groups, persistent=False)
+        self.satisfies = class_fits(spec.classes)
+        self.groups = (torch.arange(len(spec.classes)) >= spec.num_teeth).long()
         self.frozen: list[nn.Module] = []
         if freeze_detector:
             self.freeze(*(part for part in self.children() if part is not self.finding_head))
@@ -103,8 +100,9 @@ class ToothRCNN(GeneralizedRCNN):
     def targets(self, given: dict[str, Any]) -> Targets:
         names = given["labelled_classes"]
         labelled = [is_labelled(name, names) for name in self.spec.classes]
-        objects, ignored = (given[key].to(self.device) for key in ("instances", "ignored"))
-        return Targets(objects, ignored, self.satisfies.new_tensor(labelled), self.satisfies, self.groups)
+        return Targets(
+            given["instances"], given["ignored"], torch.tensor(labelled), self.satisfies, self.groups
+        )
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         """In training, an input marked `out_of_scope` has no labels, and is an example of what to decline."""
@@ -121,7 +119,7 @@ class ToothRCNN(GeneralizedRCNN):
         inputs = [prepared(given, self.spec, self.thing_classes) for given in batched_inputs]
         inputs.sort(key=lambda given: given.get("out_of_scope", False))
         out_of_scope = [given.get("out_of_scope", False) for given in inputs]
-        images = self.normalised(torch.stack([given["image"] for given in inputs]).to(self.device) / 255)
+        images = self.normalised(torch.stack([upload(given["image"], self.device) for given in inputs]) / 255)
         features, losses = self.backbone(images.tensor), {}
         if self.scope_head is not None and self.learns(self.scope_head):
             losses["loss_scope"] = self.scope_head.loss(features, out_of_scope)

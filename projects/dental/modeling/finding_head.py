@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from dental.charting.tooth_crops import CROP_SIZE
 from dental.modeling.backbone import create_timm_model
 from dental.modeling.depthwise import speed_up_depthwise
+from dental.modeling.transfers import upload
 
 NETWORK = "convnext_atto.d2_in1k"  # Without its last stage.
 STRIDES = 4, 8, 16
@@ -66,7 +67,7 @@ class FindingHead(nn.Module):
             logits, masks = self(self.position.new_zeros(1, 1, *CROP_SIZE[::-1]))
             return {"loss_findings": logits.sum() * 0, "loss_finding_masks": masks.sum() * 0}
         crops, has, truth = (
-            torch.cat([each[key] for each in given]).to(self.position.device)
+            torch.cat([upload(each[key], self.position.device) for each in given])
             for key in ("crops", "has", "masks")
         )
         logits, masks = self(crops)

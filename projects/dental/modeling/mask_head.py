@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dental.modeling.pooling import grown, pool
+from dental.modeling.transfers import flat_places, padded, upload
 
 
 class ToothMaskHead(nn.Module):
@@ -34,25 +35,33 @@ class ToothMaskHead(nn.Module):
     def no_weight_decay(self) -> set[str]:
         return {"position"}
 
-    def forward(self, features: dict[str, Tensor], boxes: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """Logits (N, rows, columns) for all images' boxes, and the frames that they fill."""
-        frames = [grown(found, self.margin, self.margin) for found in boxes]
-        maps = self.reduce(features[self.in_feature])
-        x = torch.cat([pool(maps[n], frame, self.stride, self.size) for n, frame in enumerate(frames)])
+    def forward(
+        self, features: dict[str, Tensor], boxes: Tensor, real: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """For (images, N, 4) boxes, logits (images × N, rows, columns) and the frames that they fill.
+
+        `real` picks some of the logits' rows, and spares the work on the others.
+        """
+        frames = grown(boxes, self.margin, self.margin)
+        x = pool(self.reduce(features[self.in_feature]), frames, self.stride, self.size)
+        x = x if real is None else x.permute(0, 2, 3, 1).index_select(0, real).permute(0, 3, 1, 2)
         x = x.contiguous(memory_format=torch.channels_last) + self.position.to(x.dtype)
         for convolution in self.convs:
             x = x + F.relu(convolution(x))
         return F.pixel_shuffle(self.predictor(x), 2)[:, 0].float(), frames
 
     def loss(self, features: dict[str, Tensor], boxes: list[Tensor], targets: list[Instances]) -> Tensor:
-        """Cross-entropy plus Dice. `targets` hold one row for each box."""
+        """Cross-entropy plus Dice. `boxes` are on the host, and `targets` hold a row for each."""
+        device = self.position.device
         if not any(map(len, boxes)):
             # Every parameter still takes part, as distributed training requires.
-            return self(features, [boxes[0].new_tensor([[0, 0, 8, 8]])])[0].sum() * 0
-        logits, frames = self(features, boxes)
+            return self(features, self.position.new_zeros(len(boxes), 1, 4))[0].sum() * 0
+        real = flat_places([torch.arange(len(own)) for own in boxes], max(map(len, boxes)), device)
+        logits, _ = self(features, padded(boxes, device), real)
         crops = [
-            t.gt_masks.crop_and_resize(f, logits.shape[1:]) for t, f in zip(targets, frames, strict=True)
+            target.gt_masks.crop_and_resize(grown(own, self.margin, self.margin), logits.shape[1:])
+            for target, own in zip(targets, boxes, strict=True)
         ]
-        truth, masks = torch.cat(crops), logits.sigmoid()
+        truth, masks = upload(torch.cat(crops), device), logits.sigmoid()
         dice = 1 - (2 * (masks * truth).sum((1, 2)) + 1) / ((masks + truth).sum((1, 2)) + 1)
         return 3 * F.binary_cross_entropy_with_logits(logits, truth) + dice.mean()

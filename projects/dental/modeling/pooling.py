@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from dental.modeling.transfers import constant
+
 
 def _sampling(start: Tensor, end: Tensor, bins: int, length: int) -> Tensor:
     """(N, bins, length) weights: a tent at each bin's centre, as wide as the bin or one cell."""
@@ -20,21 +22,27 @@ def _sampling(start: Tensor, end: Tensor, bins: int, length: int) -> Tensor:
 
 
 def pool(feature: Tensor, boxes: Tensor, stride: int, size: Sequence[int]) -> Tensor:
-    """Sample one image's (C, H, W) map within (N, 4) boxes, giving (N, C, rows, columns)."""
-    channels, height, width = (int(side) for side in feature.shape)
+    """Sample (images, C, H, W) maps within (images, N, 4) boxes, giving (images × N, C, rows, columns)."""
+    images, channels, height, width = (int(side) for side in feature.shape)
     rows, columns = size
-    x0, y0, x1, y1 = (boxes / stride).unbind(1)
-    by_column = feature.permute(2, 0, 1).reshape(width, channels * height)
-    strips = _sampling(x0, x1, columns, width).reshape(-1, width) @ by_column
+    x0, y0, x1, y1 = (boxes.reshape(-1, 4) / stride).unbind(1)
+    by_column = feature.permute(0, 3, 1, 2).reshape(images, width, channels * height)
+    strips = _sampling(x0, x1, columns, width).reshape(images, -1, width) @ by_column
     cells = _sampling(y0, y1, rows, height) @ strips.view(-1, columns * channels, height).transpose(1, 2)
     return cells.view(-1, rows, columns, channels).permute(0, 3, 1, 2)
 
 
+def pooled_rows(feature: Tensor, boxes: Tensor, stride: int, size: Sequence[int]) -> Tensor:
+    """`pool`, as (images, N, rows × columns × C)."""
+    length = size[0] * size[1] * int(feature.shape[1])
+    return pool(feature, boxes, stride, size).permute(0, 2, 3, 1).reshape(int(feature.shape[0]), -1, length)
+
+
 def grown(boxes: Tensor, down: float, across: float) -> Tensor:
     """Boxes scaled about their centres."""
-    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-    halves = halves * boxes.new_tensor([across, down])
-    return torch.cat([centres - halves, centres + halves], 1)
+    centres, halves = (boxes[..., :2] + boxes[..., 2:]) / 2, (boxes[..., 2:] - boxes[..., :2]) / 2
+    halves = halves * constant([across, down], boxes)
+    return torch.cat([centres - halves, centres + halves], -1)
 
 
 def shaken(boxes: Tensor, share: float) -> Tensor:

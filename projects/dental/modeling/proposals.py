@@ -1,18 +1,37 @@
 """Proposals from one pyramid level, without anchors: about one for each tooth."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from detectron2.structures import Boxes, ImageList, Instances
-from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import box_convert, nms
 
-from dental.modeling.targets import Targets, class_loss
+from dental.modeling.targets import Targets, class_loss, labelled_share
+from dental.modeling.transfers import flat_places, upload
+
+
+def _shared_and_union(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    shared = _area(torch.maximum(a[:, :2], b[:, :2]), torch.minimum(a[:, 2:], b[:, 2:]))
+    return shared, _area(a[:, :2], a[:, 2:]) + _area(b[:, :2], b[:, 2:]) - shared
+
+
+def _area(start: Tensor, end: Tensor) -> Tensor:
+    width, height = (end - start).clamp(min=0).unbind(1)
+    return width * height
 
 
 def paired_iou(a: Tensor, b: Tensor) -> Tensor:
-    shared = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
-    return shared / ((a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - shared)
+    return torch.div(*_shared_and_union(a, b))
+
+
+def giou_loss(a: Tensor, b: Tensor) -> Tensor:
+    """Summed over pairs. fvcore's and torchvision's index by masks, which makes a GPU wait."""
+    shared, union = _shared_and_union(a, b)
+    hull = _area(torch.minimum(a[:, :2], b[:, :2]), torch.maximum(a[:, 2:], b[:, 2:]))
+    return (1 - shared / (union + 1e-7) + (hull - union) / (hull + 1e-7)).sum()
 
 
 def nms_by_group(boxes: Tensor, scores: Tensor, groups: Tensor, threshold: float) -> Tensor:
@@ -20,12 +39,23 @@ def nms_by_group(boxes: Tensor, scores: Tensor, groups: Tensor, threshold: float
     return nms(boxes + groups[:, None] * (boxes.max() - boxes.min() + 1), scores, threshold)
 
 
+class Assignment(NamedTuple):
+    """What each cell should predict."""
+
+    quality: Tensor  # (images, groups, cells): the IoU of its box with its object.
+    counted: Tensor  # Likewise: its weight in the loss.
+    cells: Sequence[Tensor]  # Those that have an object, for each image and group in turn.
+    boxes: Tensor  # Of those objects.
+    classes: Tensor
+
+
 class CentreProposals(nn.Module):
     """Each cell near an object's centre predicts its box, and how well that box fits.
 
     Teeth are group 0 and all other classes group 1. The groups have separate outputs, because a
     restoration may share its centre with its tooth. Proposals carry `proposal_boxes`,
-    `objectness_logits` and `groups`; in training also `labelled_share`, as in `Targets`.
+    `objectness_logits` and `groups`; in training they are on the host, and also have their
+    `labelled_share`.
     """
 
     def __init__(
@@ -58,10 +88,7 @@ class CentreProposals(nn.Module):
         self, images: ImageList, features: dict[str, Tensor], targets: list[Targets] | None = None
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         x = self.tower(features[self.in_feature])
-        rows, columns = (torch.arange(int(side), device=x.device) for side in x.shape[2:])
-        centres = (
-            torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).view(-1, 2) + 0.5
-        ) * self.stride
+        centres = self.centres(x.shape[2:], x.device)
         cells = x.flatten(2).transpose(1, 2)
         output = self.predictor(cells).float().view(-1, int(centres.shape[0]), 2, 5).transpose(1, 2)
         logits = output[..., 0]  # (images, groups, cells)
@@ -73,10 +100,22 @@ class CentreProposals(nn.Module):
         if not targets:
             return [self.select(logits[n], boxes[n], size) for n, size in enumerate(images.image_sizes)], {}
         # Not under `no_grad`, where autocast would cache weights that have no gradient.
-        groups, guesses = torch.arange(2, device=x.device)[:, None], self.cls_score(cells).detach()
-        shares = torch.stack([t.labelled_share(guesses[n, None], groups) for n, t in enumerate(targets)])
-        proposals = [self.select(logits[n], boxes[n], s, shares[n]) for n, s in enumerate(images.image_sizes)]
-        return proposals, self.losses(cells, centres, logits, boxes, targets, shares)
+        guesses, zeros = self.cls_score(cells).detach(), torch.zeros_like(logits[:, 0])
+        shares = torch.stack([labelled_share(guesses, zeros + group, targets) for group in range(2)], 1)
+        seen = torch.cat([logits[..., None], shares[..., None], boxes], 3).detach().cpu()
+        proposals = [
+            self.select(own[..., 0], own[..., 2:], size, own[..., 1])
+            for own, size in zip(seen, images.image_sizes, strict=True)
+        ]
+        grid = self.centres(x.shape[2:], seen.device)
+        return proposals, self.losses(
+            cells, logits, boxes, self.assign(grid, seen[..., 2:], seen[..., 1], targets), targets
+        )
+
+    def centres(self, shape: Sequence[int], device: torch.device) -> Tensor:
+        """Of a map's cells, as (cells, 2) positions in the picture."""
+        rows, columns = (torch.arange(int(side), device=device) for side in shape)
+        return (torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).view(-1, 2) + 0.5) * self.stride
 
     @torch.no_grad()
     def select(
@@ -102,40 +141,39 @@ class CentreProposals(nn.Module):
         near = (distance < 1).nonzero()[:, 0]
         return near, owner[near]
 
-    def losses(
-        self,
-        cells: Tensor,
-        centres: Tensor,
-        logits: Tensor,
-        boxes: Tensor,
-        targets: list[Targets],
-        shares: Tensor,
-    ) -> dict[str, Tensor]:
+    def assign(self, centres: Tensor, boxes: Tensor, shares: Tensor, targets: list[Targets]) -> Assignment:
         """A cell without an object counts as background by its entry in `shares`."""
-        quality, counted = torch.zeros_like(logits), shares.clone()
-        parts = [(cells[0, :0], boxes[0, 0, :0], boxes[0, 0, :0], targets[0].objects.gt_classes[:0])]
+        quality, counted, parts = torch.zeros_like(shares), shares.clone(), []
         for image, target in enumerate(targets):
             labels = torch.cat([target.objects.gt_classes, target.ignored.gt_classes])
             places = torch.cat([target.objects.gt_boxes.tensor, target.ignored.gt_boxes.tensor])
-            for group in self.groups:
-                chosen = (target.groups[labels] == group).nonzero()[:, 0]
-                if not len(chosen):
-                    continue
-                near, owner = self.owners(centres, places[chosen])
+            for group in range(2):
+                near = owner = chosen = (target.groups[labels] == group).nonzero()[:, 0]
+                if len(chosen):
+                    near, owner = self.owners(centres, places[chosen])
                 real = chosen[owner] < len(target.objects)
                 counted[image, group, near] = real.float()
                 near, owner = near[real], chosen[owner][real]
-                found = boxes[image, group, near]
-                quality[image, group, near] = paired_iou(found.detach(), places[owner])
-                parts.append((cells[image, near], found, places[owner], labels[owner]))
-        positive, found, truth, classes = (torch.cat(part) for part in zip(*parts, strict=True))
-        count = max(len(classes), 20 * len(targets))
+                quality[image, group, near] = paired_iou(boxes[image, group, near], places[owner])
+                parts.append((near, places[owner], labels[owner]))
+        cells, truth, classes = zip(*parts, strict=True)
+        return Assignment(quality, counted, cells, torch.cat(truth), torch.cat(classes))
+
+    def losses(
+        self, cells: Tensor, logits: Tensor, boxes: Tensor, assigned: Assignment, targets: list[Targets]
+    ) -> dict[str, Tensor]:
+        device, length = logits.device, logits.shape[2]
+        quality, counted, truth = (
+            upload(x, device) for x in (assigned.quality, assigned.counted, assigned.boxes)
+        )
+        places = flat_places(assigned.cells, length, device)
+        positive = cells.flatten(0, 1)[places // (2 * length) * length + places % length]
+        count = max(len(truth), 20 * len(targets))
         focal = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
         focal = focal * (logits.sigmoid() - quality).square() * counted
+        naming = class_loss(self.cls_score(positive), assigned.classes, targets[0].satisfies)
         return {
             "loss_centre": focal.sum() / count,
-            "loss_centre_box": 2 * giou_loss(found, truth, reduction="sum") / count,
-            "loss_centre_cls": 0.5
-            * class_loss(self.cls_score(positive), classes, targets[0].satisfies)
-            / count,
+            "loss_centre_box": 2 * giou_loss(boxes.flatten(0, 2)[places], truth) / count,
+            "loss_centre_cls": 0.5 * naming / count,
         }

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from dental.modeling.proposals import nms_by_group
 from dental.modeling.targets import EXCLUDED, Targets
-from dental.modeling.tooth_heads import worth_keeping
+from dental.modeling.tooth_heads import of_image, worth_keeping
 
 
 def select_objects(
@@ -71,6 +71,7 @@ class ExportableRPN(RPN):
         """Drops the negatives that may lie on an unlabelled object: any, if teeth are not labelled, and else
         those within a tooth, if some finding is not.
         """
+        targets = [target.to(anchors[0].device) for target in targets]
         labels, boxes = super().label_and_sample_anchors(anchors, [target.objects for target in targets])
         everywhere = Boxes.cat(anchors)
         for label, target in zip(labels, targets, strict=True):
@@ -104,13 +105,11 @@ class MaskRCNNHeads(StandardROIHeads):
         targets: list[Targets] | None = None,
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         if targets:
+            targets = [target.to(images.device) for target in targets]
             proposals = self.label_and_sample_proposals(proposals, [target.objects for target in targets])
             drawn = [found[found.gt_outlined] if found.has("gt_outlined") else found for found in proposals]
             return [], self.box_losses(features, proposals, targets) | self._forward_mask(features, drawn)
-        return [
-            self.detect({name: maps[image : image + 1] for name, maps in features.items()}, found)
-            for image, found in enumerate(proposals)
-        ], {}
+        return [self.detect(of_image(features, n), found) for n, found in enumerate(proposals)], {}
 
     def box_losses(
         self, features: dict[str, Tensor], proposals: list[Instances], targets: list[Targets]

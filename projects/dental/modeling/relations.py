@@ -3,15 +3,17 @@
 import torch
 from torch import Tensor, nn
 
+from dental.modeling.targets import EXCLUDED
+
 
 def pair_geometry(boxes: Tensor) -> Tensor:
-    """(N, N, 8): where box j lies as seen from box i, in units that do not depend on magnification."""
-    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
-    offset = (centres[None] - centres[:, None]) / (sides[None] + sides[:, None]) * 2
-    shared = torch.minimum(boxes[None, :, 2:], boxes[:, None, 2:])
-    shared = (shared - torch.maximum(boxes[None, :, :2], boxes[:, None, :2])).clamp(min=0) / sides[:, None]
+    """(images, N, N, 8): where box j lies as seen from box i, in units free of magnification."""
+    i, j = boxes[:, :, None], boxes[:, None]
+    side_i, side_j = ((box[..., 2:] - box[..., :2]).clamp(min=1) for box in (i, j))
+    offset = (j[..., :2] + j[..., 2:] - (i[..., :2] + i[..., 2:])) / (side_i + side_j)
+    shared = (torch.minimum(i[..., 2:], j[..., 2:]) - torch.maximum(i[..., :2], j[..., :2])).clamp(min=0)
     distance = (offset.abs() + 1).log()
-    return torch.cat([offset.sign() * distance, distance, (sides[None] / sides[:, None]).log(), shared], 2)
+    return torch.cat([offset.sign() * distance, distance, (side_j / side_i).log(), shared / side_i], 3)
 
 
 class RelationLayer(nn.Module):
@@ -29,18 +31,16 @@ class RelationLayer(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, tokens: Tensor, pairs: Tensor) -> Tensor:
-        """`tokens` is (N, width) and `pairs` (N, N, pair_width)."""
-        depth = self.width // self.heads
-        query, key, value = (
-            self.qkv(self.norm(tokens)).view(-1, 3, self.heads, depth).permute(1, 2, 0, 3).unbind(0)
-        )
-        attention = (
-            query @ key.transpose(1, 2) * depth**-0.5 + 4 * self.steer(pairs).permute(2, 0, 1)
-        ).softmax(2)
-        what = (attention @ value).transpose(0, 1).reshape(-1, self.width)
-        where = (attention.transpose(0, 1) @ pairs).reshape(-1, self.heads * self.pair_width)
-        tokens = tokens + self.dropout(self.merge(torch.cat([what, where], 1)))
+    def forward(self, tokens: Tensor, pairs: Tensor, real: Tensor | None) -> Tensor:
+        """`tokens` is (images, N, width) and `pairs` (images, N, N, pair_width)."""
+        images, depth = int(tokens.shape[0]), self.width // self.heads
+        parts = self.qkv(self.norm(tokens)).view(images, -1, 3, self.heads, depth)
+        query, key, value = parts.permute(2, 0, 3, 1, 4).unbind(0)
+        logits = query @ key.transpose(2, 3) * depth**-0.5 + 4 * self.steer(pairs).permute(0, 3, 1, 2)
+        attention = (logits if real is None else logits.where(real[:, None, None], EXCLUDED)).softmax(3)
+        what = (attention @ value).transpose(1, 2).reshape(images, -1, self.width)
+        where = (attention.transpose(1, 2) @ pairs).reshape(images, -1, self.heads * self.pair_width)
+        tokens = tokens + self.dropout(self.merge(torch.cat([what, where], 2)))
         return tokens + self.dropout(self.mlp(tokens))
 
 
@@ -55,8 +55,9 @@ class Relations(nn.Module):
         self.layers = nn.ModuleList(RelationLayer(width, pair_width, heads, dropout) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, tokens: Tensor, boxes: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, boxes: Tensor, real: Tensor | None = None) -> Tensor:
+        """`real`, (images, N), is false for the tokens that only fill the batch up."""
         pairs = self.pairs(2 * pair_geometry(boxes))
         for layer in self.layers:
-            tokens = layer(tokens, pairs)
+            tokens = layer(tokens, pairs, real)
         return self.norm(tokens)

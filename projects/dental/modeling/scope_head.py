@@ -3,6 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dental.modeling.transfers import constant
+
 
 class ScopeHead(nn.Module):
     """Tells pictures to decline, such as children's, from the training set, by their most telling places."""
@@ -20,5 +22,5 @@ class ScopeHead(nn.Module):
     def loss(self, features: dict[str, Tensor], out_of_scope: list[bool]) -> Tensor:
         """The rare pictures to decline count double."""
         logits = self(features)
-        decline = logits.new_tensor(out_of_scope)
+        decline = constant(out_of_scope, logits)
         return 0.3 * F.binary_cross_entropy_with_logits(logits, decline, 1 + decline)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dental.anatomy.classes import describe, fits
 from dental.anatomy.notation import PERMANENT
+from dental.modeling.transfers import upload
 
 EXCLUDED = -1e4  # A logit that takes no share of a softmax, in any precision.
 
@@ -30,6 +31,8 @@ def class_fits(classes: Sequence[str]) -> Tensor:
 
 @dataclass
 class Targets:
+    """On the host."""
+
     objects: Instances  # gt_boxes, gt_classes, gt_masks and gt_outlined.
     ignored: Instances  # Regions that are neither an object nor background for classes of their group.
     labelled: Tensor  # (classes,): every object of these has a label, so the rest of the picture has none.
@@ -42,17 +45,23 @@ class Targets:
         group = self.groups[self.ignored.gt_classes, None]
         return torch.stack([(inside & (group == n)).any(0) for n in range(2)], 1)
 
-    @torch.no_grad()
-    def labelled_share(self, logits: Tensor, groups: Tensor) -> Tensor:
-        """If these (..., classes) logits were an object's of its group, the chance that it would be labelled.
+    def to(self, device: torch.device) -> "Targets":
+        tables = (upload(table, device) for table in (self.labelled, self.satisfies, self.groups))
+        return Targets(self.objects.to(device), self.ignored.to(device), *tables)
 
-        That is how far the lack of a label counts against it.
-        """
-        shares = logits.float().masked_fill(self.groups != groups[..., None], EXCLUDED).softmax(-1)
-        return (shares * self.labelled).sum(-1)
+
+@torch.no_grad()
+def labelled_share(logits: Tensor, groups: Tensor, targets: Sequence[Targets]) -> Tensor:
+    """If (images, N, classes) logits were an object's of its group, the chance that it would be labelled.
+
+    That is how far the lack of a label counts against it. `groups` is (images, N).
+    """
+    labelled = upload(torch.stack([target.labelled for target in targets]), logits.device)
+    others = upload(targets[0].groups, logits.device) != groups[..., None]
+    return (logits.float().masked_fill(others, EXCLUDED).softmax(2) * labelled[:, None]).sum(2)
 
 
 def class_loss(logits: Tensor, classes: Tensor, satisfies: Tensor) -> Tensor:
     """Summed cross-entropy, in which every answer that satisfies the label is right."""
-    logits = logits.float()
-    return (logits.logsumexp(1) - logits.masked_fill(~satisfies[classes], EXCLUDED).logsumexp(1)).sum()
+    logits, wrong = logits.float(), upload(~satisfies[classes], logits.device)
+    return (logits.logsumexp(1) - logits.masked_fill(wrong, EXCLUDED).logsumexp(1)).sum()

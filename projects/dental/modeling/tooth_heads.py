@@ -6,14 +6,15 @@ from typing import Any
 import torch
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.structures import Boxes, ImageList, Instances, pairwise_iou
-from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dental.modeling.mask_head import ToothMaskHead
-from dental.modeling.pooling import grown, pool, shaken
+from dental.modeling.pooling import grown, pooled_rows, shaken
+from dental.modeling.proposals import giou_loss
 from dental.modeling.relations import Relations
-from dental.modeling.targets import Targets, class_loss
+from dental.modeling.targets import Targets, class_loss, labelled_share
+from dental.modeling.transfers import constant, flat_places, padded, upload
 
 MATCH_IOU = 0.45
 
@@ -21,6 +22,24 @@ MATCH_IOU = 0.45
 def worth_keeping(presence: Tensor, threshold: float) -> Tensor:
     """Indices at or above the threshold. Never none, because ONNX graphs mishandle empty batches."""
     return (presence >= presence.max().clamp(max=threshold)).nonzero()[:, 0]
+
+
+def of_image(features: dict[str, Tensor], image: int) -> dict[str, Tensor]:
+    return {name: maps[image : image + 1] for name, maps in features.items()}
+
+
+def on_device(proposals: list[Instances], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Their boxes, objectness logits and groups, each as (images, N, ...)."""
+    fields = ((found.proposal_boxes.tensor, found.objectness_logits, found.groups) for found in proposals)
+    boxes, logits, groups = (padded(rows, device) for rows in zip(*fields, strict=True))
+    return boxes, logits, groups
+
+
+def moved(transform: Box2BoxTransform, deltas: Tensor, boxes: Tensor) -> Tensor:
+    """`apply_deltas` for (images, N, 4)."""
+    return transform.apply_deltas(deltas.reshape(-1, 4), boxes.reshape(-1, 4)).view(
+        int(boxes.shape[0]), -1, 4
+    )
 
 
 class ToothHeads(nn.Module):
@@ -65,36 +84,43 @@ class ToothHeads(nn.Module):
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         if targets:
             return [], self.losses(features, proposals, targets)
-        results = []
-        for image, found in enumerate(proposals):
-            presence, logits, boxes = self.classify(features, image, found)
-            presence = presence.sigmoid()
-            keep = worth_keeping(presence, self.score_threshold)
-            scores = presence[keep, None] * logits[keep].softmax(1)
-            masks, frames = self.mask_head(
-                {k: v[image : image + 1] for k, v in features.items()}, [boxes[keep]]
-            )
-            result = Instances(found.image_size, pred_boxes=Boxes(boxes[keep]), class_scores=scores)
-            result.pred_masks, result.mask_frames = masks.sigmoid()[:, None], frames[0]
-            results.append(result)
-        return results, {}
+        return [self.detect(of_image(features, n), found) for n, found in enumerate(proposals)], {}
+
+    def detect(self, features: dict[str, Tensor], found: Instances) -> Instances:
+        """One image at a time: splitting a batch would fix the number of boxes in an export."""
+        given = found.proposal_boxes.tensor, found.objectness_logits, found.groups
+        presence, logits, boxes = (
+            x[0] for x in self.classify(features, found.image_size, *(x[None] for x in given))
+        )
+        presence = presence.sigmoid()
+        keep = worth_keeping(presence, self.score_threshold)
+        scores = presence[keep, None] * logits[keep].softmax(1)
+        masks, frames = self.mask_head(features, boxes[keep][None])
+        result = Instances(found.image_size, pred_boxes=Boxes(boxes[keep]), class_scores=scores)
+        result.pred_masks, result.mask_frames = masks.sigmoid()[:, None], frames[0]
+        return result
 
     def classify(
-        self, features: dict[str, Tensor], image: int, found: Instances
+        self,
+        features: dict[str, Tensor],
+        image_size: Sequence[int],
+        boxes: Tensor,
+        objectness: Tensor,
+        groups: Tensor,
+        real: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """For one image's proposals: presence logits (N,), class logits (N, classes) and better boxes."""
-        boxes = found.proposal_boxes.tensor
+        """For (images, N) proposals: presence logits, class logits (images, N, classes) and better boxes."""
         pooled = [
-            pool(features[name][image], grown(boxes, *grow), stride, size).permute(0, 2, 3, 1).flatten(1)
+            pooled_rows(features[name], grown(boxes, *grow), stride, size)
             for name, stride, size, grow in self.pools
         ]
-        height, width = (int(side) for side in found.image_size)
-        position = boxes / boxes.new_tensor([width, height] * 2) * 4 - 2
-        hints = torch.stack([found.objectness_logits.sigmoid() * 4 - 2, found.groups.float()], 1)
-        tokens = self.appearance(torch.cat(pooled, 1)) + self.place(torch.cat([position, hints], 1))
-        tokens = self.relations(tokens.float(), boxes)
-        refined = self.box_transform.apply_deltas(self.bbox_pred(tokens).float(), boxes)
-        return self.presence(tokens)[:, 0].float(), self.cls_score(tokens).float(), refined
+        height, width = (int(side) for side in image_size)
+        position = boxes / constant([width, height] * 2, boxes) * 4 - 2
+        hints = torch.stack([objectness.sigmoid() * 4 - 2, groups.float()], 2)
+        tokens = self.appearance(torch.cat(pooled, 2)) + self.place(torch.cat([position, hints], 2))
+        tokens = self.relations(tokens.float(), boxes, real)
+        refined = moved(self.box_transform, self.bbox_pred(tokens), boxes)
+        return self.presence(tokens)[..., 0].float(), self.cls_score(tokens).float(), refined
 
     def overlaps(self, target: Instances, found: Instances) -> Tensor:
         """(objects, proposals) IoU, zero across groups."""
@@ -123,25 +149,40 @@ class ToothHeads(nn.Module):
     def losses(
         self, features: dict[str, Tensor], proposals: list[Instances], targets: list[Targets]
     ) -> dict[str, Tensor]:
-        sums, counts, mask_boxes, mask_targets = [], [], [], []
-        for image, (found, labels) in enumerate(zip(proposals, targets, strict=True)):
-            target = labels.objects
-            found = self.with_missed(found, target)
-            presence, logits, boxes = self.classify(features, image, found)
+        device = self.presence.weight.device
+        proposals = [self.with_missed(found, t.objects) for found, t in zip(proposals, targets, strict=True)]
+        given = on_device(proposals, device)
+        real = padded([torch.ones(len(found), dtype=torch.bool) for found in proposals], device)
+        presence, logits, boxes = self.classify(features, proposals[0].image_size, *given, real)
+        matches, wanted, mask_rows, mask_targets = [], [], [], []
+        for found, labels in zip(proposals, targets, strict=True):
+            target, nothing = labels.objects, torch.zeros(len(found))
             hits, owner, best = self.match(found, target)
-            present = torch.zeros_like(presence).index_fill(0, hits[best], 1)
+            matches.append((hits, target.gt_classes[owner], target.gt_boxes.tensor[owner], best))
             ignored = labels.in_ignored(found.proposal_boxes).gather(1, found.groups[:, None])[:, 0]
-            counted = (labels.labelled_share(logits, found.groups) * ~ignored).index_fill(0, hits, 1)
-            terms = (
-                F.binary_cross_entropy_with_logits(presence, present, counted, reduction="sum"),
-                class_loss(logits[hits], target.gt_classes[owner], labels.satisfies),
-                2 * giou_loss(boxes[hits], target.gt_boxes.tensor[owner], reduction="sum"),
+            wanted.append(
+                torch.stack(
+                    [
+                        nothing.index_fill(0, hits[best], 1),
+                        nothing.index_fill(0, hits, 1),
+                        1 - ignored.float(),
+                    ],
+                    1,
+                )
             )
-            sums.append(torch.stack(terms))
-            counts.append(best.sum())
             drawn = best & target.gt_outlined[owner]
-            mask_boxes.append(boxes[hits[drawn]].detach())
+            mask_rows.append(hits[drawn])
             mask_targets.append(target[owner[drawn]])
-        means = torch.stack(sums).sum(0) / torch.stack(counts).sum().clamp(min=5 * len(targets))
-        losses = dict(zip(("loss_presence", "loss_cls", "loss_box_reg"), means, strict=True))
+        rows, *parts = zip(*matches, strict=True)
+        (classes, truth, firsts), places = map(torch.cat, parts), flat_places(rows, real.shape[1], device)
+        present, hit, judged = padded(wanted, device).unbind(2)
+        counted = torch.maximum(hit, judged * labelled_share(logits, given[2], targets))
+        sums = {
+            "loss_presence": F.binary_cross_entropy_with_logits(presence, present, counted, reduction="sum"),
+            "loss_cls": class_loss(logits.flatten(0, 1)[places], classes, targets[0].satisfies),
+            "loss_box_reg": 2 * giou_loss(boxes.flatten(0, 1)[places], upload(truth, device)),
+        }
+        count = max(int(firsts.sum()), 5 * len(targets))
+        mask_boxes = [own[chosen] for own, chosen in zip(boxes.detach().cpu(), mask_rows, strict=True)]
+        losses = {name: total / count for name, total in sums.items()}
         return losses | {"loss_mask": self.mask_head.loss(features, mask_boxes, mask_targets)}
