@@ -109,12 +109,27 @@ def test_each_variant_reads_its_own_inputs(variant, read):
     assert [images.grad[:, channel].any() for channel in range(2)] == read
 
 
-def test_with_one_seed_co_mask_starts_as_ms1(crops):
+@pytest.mark.parametrize("other", ["co_mask", "stacked"])
+def test_with_one_seed_a_variant_starts_as_ms1(other, crops):
     losses = []
-    for variant in ("ms1", "co_mask"):
+    for variant in ("ms1", other):
         _, model, batch = model_and_batch(TINY, crops, *SMALL, f"model.backbone.variant={variant}")
         losses.append(backward(model, batch).item())
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+def test_the_stacked_variant_learns_from_the_enhancement_with_one_stream(crops):
+    _, model, batch = model_and_batch(TINY, crops, *SMALL, "model.backbone.variant=stacked")
+    backward(model, batch)
+    (stream,) = model.backbone.streams
+    assert stream.bottom_up.net.conv1[0].weight.grad[:, 1].any()
+
+
+def test_the_gates_are_logged_throughout(trained):
+    lines = [json.loads(line) for line in (trained / "metrics.json").read_text().splitlines()]
+    gates = [line["gate/backbone.fusions.p3.channel"] for line in lines if "total_loss" in line]
+    stored = read_weights(trained / "model_final.pth")["model"]["backbone.fusions.p3.channel.gate"]
+    assert len(set(gates)) == 12 and gates[-1] == stored.item()
 
 
 def test_both_streams_get_gradient_once_the_gates_open(crops):

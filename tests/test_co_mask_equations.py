@@ -48,9 +48,9 @@ def eq_3(module, original, enhanced, sources):
     return q.view_as(original)
 
 
-def eq_5(module, original, enhanced):
+def eq_5(module, original, enhanced, rescaled):
     channels, q = len(enhanced), original.clone()
-    scale = math.log(channels) / (sum((p * p).sum() for p in enhanced) / channels)
+    scale = math.log(channels) / (sum((p * p).sum() for p in enhanced) / channels) if rescaled else 1
     for y in range(channels):
         t = [math.exp(scale * (enhanced[x] * enhanced[y]).sum()) for x in range(channels)]
         q[y] += module.gate * sum(t[x] / sum(t) * enhanced[x] for x in range(channels))
@@ -115,10 +115,18 @@ def test_the_inspected_position_map_is_the_one_in_use():
     torch.testing.assert_close(module.attention(enhanced) @ values, module.attended(enhanced))
 
 
-def test_channel_attention_is_eq_4_and_5():
-    (original, enhanced), module = maps(), scrambled(ChannelAttention(6))
-    expected = torch.stack([eq_5(module, *one) for one in zip(original, enhanced, strict=True)])
+@pytest.mark.parametrize("rescaled", [True, False])
+def test_channel_attention_is_eq_4_and_5(rescaled):
+    (original, enhanced), module = maps(), scrambled(ChannelAttention(6, rescaled=rescaled))
+    expected = torch.stack([eq_5(module, *one, rescaled) for one in zip(original, enhanced, strict=True)])
     torch.testing.assert_close(module(original, enhanced), expected, atol=1e-5, rtol=0)
+
+
+def test_eq_4_as_printed_mixes_no_channels_and_does_not_overflow():
+    torch.manual_seed(0)
+    with torch.autocast("cpu", torch.float16):
+        attention = ChannelAttention(32, rescaled=False).attention(30 * torch.randn(1, 32, 64, 64).half())
+    assert torch.equal(attention[0], torch.eye(32))
 
 
 @pytest.mark.parametrize(("channels", "side", "level"), [(256, 128, 30.0), (256, 8, 1.0), (32, 24, 0.01)])
@@ -131,7 +139,7 @@ def test_channel_attention_is_neither_the_identity_nor_a_mean(channels, side, le
 def test_fusion_is_the_weighted_sum_of_both_convolved_attentions():
     (original, enhanced), fusion = maps(), scrambled(DualAttention(6, grid=None))
     by_position = fusion.position_conv(eq_3(fusion.position, original[0], enhanced[0], enhanced[0]))
-    by_channel = fusion.channel_conv(eq_5(fusion.channel, original[0], enhanced[0]))
+    by_channel = fusion.channel_conv(eq_5(fusion.channel, original[0], enhanced[0], True))
     expected = fusion.weights[0] * by_position + fusion.weights[1] * by_channel
     torch.testing.assert_close(fusion(original, enhanced)[0], expected, atol=1e-5, rtol=0)
 

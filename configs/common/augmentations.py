@@ -1,4 +1,4 @@
-"""Augmentation wide enough that a panoramic model carries over to other clinics' machines."""
+"""Augmentation wide enough that a model carries over to other clinics' machines."""
 
 from detectron2.config import LazyCall as L
 
@@ -20,5 +20,15 @@ any_clinic = dict(
         front=0.15,
     ),
     exposure=L(Exposure)(gamma=0.5, shading=0.12, contrast=1.0, sharpness=1.5),
+    noise=L(Noise)(most=0.03),
+)
+
+# A film may be tilted, show one arch, and hold a child's three teeth a row or an adult's five.
+any_bitewing = dict(
+    mirror=L(Mirror)(probability=0.5),
+    reframe=L(Reframe)(
+        size="${data.size}", zoom=(0.72, 1.2), jitter=0.12, shift=0.12, rotation=22.0, bend=0.06
+    ),
+    exposure=L(Exposure)(gamma=0.5, shading=0.12, contrast=0.8, sharpness=1.5),
     noise=L(Noise)(most=0.03),
 )

@@ -24,10 +24,11 @@ model = L(CoMaskRCNN)(
             out_channels=256,
             top_block=L(LastLevelMaxPool)(),
         ),
-        variant="co_mask",  # Or the ablations: ms1, ms2, ms3.
+        variant="co_mask",  # Or the ablations: ms1, ms2, ms3; or stacked, one stream for both pictures.
         grid=16,  # Position attention looks at no more rows and columns than this; null for all.
         initial_gate=0.0,
         centred=False,  # Not in the paper: attend within the enhanced maps less their means.
+        rescaled=True,  # Not in the paper: scale channel attention's energies. False is Eq. 4 as printed.
     ),
     **mask_rcnn_parts("${model.backbone.stream.out_channels}"),
     spec="${data.spec}",

@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 from torch import nn
 
 from dental.engine.checkpoints import BEST, Checkpointer
+from dental.engine.launch import peak_memory_mb
 from dental.errors import DentalError
 from dental.modeling.weights import read_weights
 
@@ -104,3 +105,22 @@ class Snapshots(HookBase):
     def after_step(self) -> None:
         if (step := self.trainer.iter + 1) in self.steps:
             self.checkpointer.save_weights(f"snapshot_{step}")
+
+
+class Watch(HookBase):
+    """Logs `peak_memory_mb`, and as `NAME/PATH` each weight that a module names in `watched()`."""
+
+    def __init__(self, model: nn.Module, period: int, device: str) -> None:
+        self.period, self.device = period, device
+        self.weights = {
+            f"{name}/{path}": weight
+            for path, module in model.named_modules()
+            for name, weight in getattr(module, "watched", dict)().items()
+        }
+
+    def after_step(self) -> None:
+        if (step := self.trainer.iter + 1) % self.period == 0 or step == self.trainer.max_iter:
+            values = {name: weight.item() for name, weight in self.weights.items()}
+            self.trainer.storage.put_scalars(
+                **values, peak_memory_mb=peak_memory_mb(self.device), smoothing_hint=False
+            )

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import resource
 import sys
 import tempfile
 import warnings
@@ -38,6 +39,13 @@ def choose_device(setting: str) -> str:
     if setting == "cuda" and not torch.cuda.is_available():
         raise DentalError("train.device is cuda, but PyTorch finds no GPU.")
     return "cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def peak_memory_mb(device: str) -> float:
+    """This process's: on its GPU, or else resident."""
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated() / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def keep_freed_memory() -> None:

@@ -19,7 +19,7 @@ from dental.data.checks import CheckedData
 from dental.data.sampler import BatchNumbers
 from dental.engine.checkpoints import Checkpointer, last_checkpoint
 from dental.engine.config import for_checkpoint, with_values
-from dental.engine.hooks import Evaluation, PeriodicCheckpointer, Snapshots, Validation
+from dental.engine.hooks import Evaluation, PeriodicCheckpointer, Snapshots, Validation, Watch
 from dental.engine.launch import choose_device
 from dental.engine.logs import Progress, TensorBoard
 from dental.engine.migrations import trainer_state_from_version_1
@@ -109,6 +109,7 @@ def train(cfg: DictConfig, data: CheckedData) -> None:
     model = build_model(cfg, pretrained=not resumed and starts_from_imagenet(cfg))
     state: dict[str, Any] = load_whole(model, resumed) if resumed else {"iteration": -1}
     if settings.init_checkpoint and not resumed:
+        logger.info(f"Starting from {settings.init_checkpoint}")
         load_initial(model, settings.init_checkpoint)
     if (first := state["iteration"] + 1) > steps:
         raise DentalError(f"{folder} has had {first} steps, more than the {steps} now asked for.")
@@ -155,7 +156,9 @@ def train(cfg: DictConfig, data: CheckedData) -> None:
             JSONWriter(str(folder / "metrics.json")),
             TensorBoard(folder),
         ]
-        trainer.register_hooks([hooks.PeriodicWriter(writers, settings.log_period)])
+        trainer.register_hooks(
+            [Watch(model, settings.log_period, device), hooks.PeriodicWriter(writers, settings.log_period)]
+        )
     logger.info(
         f"Training on {data.epoch} radiographs for {steps} steps{f', from {first}' * bool(first)}: "
         f"{processes} × {device}, {str(precision).removeprefix('torch.')}, into {folder}"

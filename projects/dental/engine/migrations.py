@@ -24,6 +24,8 @@ def config_from_version_1(cfg: DictConfig, common: DictConfig) -> None:
         for key, value in common[section].items_ex(resolve=False):
             if key not in cfg[section].keys():  # noqa: SIM118
                 cfg[section][key] = value
+    if "variant" in cfg.model.get("backbone", ()):
+        cfg.model.backbone.rescaled = True
     if "spec" in common.data:
         for key in ("spec", "thing_classes", "pretrained", "freeze_detector"):
             cfg.model[key] = dict(common.model.items_ex(resolve=False))[key]

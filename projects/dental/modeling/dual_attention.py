@@ -33,6 +33,9 @@ class GatedAttention(nn.Module):
         super().__init__()
         self.gate = nn.Parameter(torch.full((1,), float(initial_gate)))
 
+    def watched(self) -> dict[str, Tensor]:
+        return {"gate": self.gate}
+
     def attention(self, enhanced: Tensor) -> Tensor:
         """(images, receivers, sources) weights; each row sums to one."""
         raise NotImplementedError
@@ -81,19 +84,22 @@ class PositionAttention(GatedAttention):
 
 
 class ChannelAttention(GatedAttention):
-    """Eq. 4 and 5, with the energies scaled so that a channel's own averages ln C.
+    """Eq. 4 and 5. With `rescaled`, the energies are scaled so that a channel's own averages ln C.
 
-    Unscaled, they grow with N: the softmax becomes the identity, and half precision overflows. At ln C,
-    a channel that resembles no other keeps about half of its weight, whatever the map's size and level.
+    As printed they grow with N, and the softmax picks one channel. At ln C, a channel that resembles no
+    other keeps about half of its weight, whatever the map's size and level.
     """
 
-    def __init__(self, channels: int, initial_gate: float = 0.0) -> None:
+    def __init__(self, channels: int, initial_gate: float = 0.0, rescaled: bool = True) -> None:
         super().__init__(initial_gate)
-        self.own_energy = math.log(channels)
+        self.own_energy = math.log(channels) if rescaled else None
 
     def attention(self, enhanced: Tensor) -> Tensor:
         """The paper's T."""
         tokens = to_tokens(enhanced)
+        if self.own_energy is None:
+            with torch.autocast(tokens.device.type, enabled=False):  # Half precision would overflow.
+                return (tokens.float().transpose(1, 2) @ tokens.float()).softmax(2).to(tokens.dtype)
         mean_energy = tokens.float().square().sum(1, keepdim=True).mean(2, keepdim=True)
         scaled = tokens * (self.own_energy / (mean_energy + 1e-6)).sqrt().to(tokens.dtype)
         return (scaled.transpose(1, 2) @ scaled).float().softmax(2).to(tokens.dtype)
@@ -108,10 +114,12 @@ class DualAttention(nn.Module):
     The convolutions start as the identity, so with closed gates the fusion starts as the original map.
     """
 
-    def __init__(self, channels: int, grid: int | None = 16, initial_gate: float = 0.0) -> None:
+    def __init__(
+        self, channels: int, grid: int | None = 16, initial_gate: float = 0.0, rescaled: bool = True
+    ) -> None:
         super().__init__()
         self.position = PositionAttention(channels, grid, initial_gate)
-        self.channel = ChannelAttention(channels, initial_gate)
+        self.channel = ChannelAttention(channels, initial_gate, rescaled)
         self.position_conv, self.channel_conv = averaging_conv(channels), averaging_conv(channels)
         self.weights = nn.Parameter(torch.full((2,), 0.5))  # Of the position and the channel branch.
 
