@@ -9,6 +9,7 @@ from dental.data.phantoms import write_phantoms
 from dental.engine.config import SHIPPED
 from dental.engine.launch import Cluster
 from dental.engine.trainer import Trainer
+from dental.errors import DentalError
 from dental.evaluation.evaluator import ChartEvaluator
 from dental.labels.load import load_dataset
 from dental.labels.split import make_split
@@ -117,10 +118,40 @@ def test_a_bad_study_is_refused_before_any_run(command, started, capsys, setting
 @pytest.mark.parametrize("config", sorted((SHIPPED / "studies").glob("*.py")), ids=lambda path: path.stem)
 def test_shipped_studies_plan_distinct_runs_that_pretrain_on_their_own_fold(config, split, tmp_path):
     runs = Study(
-        config, tmp_path / "out", ["study.seeds=[0]", "study.folds=[1]"], split.folder, Cluster()
+        config,
+        tmp_path / "out",
+        ["study.seeds=[0]", "study.folds=[1]", "study.published=null"],
+        split.folder,
+        Cluster(),
     ).plan()
     assert len({run.folder for run in runs}) == len(runs) >= 2
     for run in (run for run in runs if run.pretraining):
         pretraining = run.pretraining.load()
         assert load_dataset(pretraining.data.train).records == load_dataset(split.folds[1].train).records
         assert run.detector.load().train.init_checkpoint == f"{pretraining.train.output_dir}/backbone.pth"
+
+
+def test_the_papers_rows_pretrain_from_the_published_file_and_from_no_other(split, tmp_path):
+    def starts(*overrides):
+        settings = ["study.folds=[0]", *overrides]
+        runs = Study("studies/initialisations", tmp_path, settings, split.folder, Cluster()).plan()
+        return {run.variant: run.pretraining.load().train.init_checkpoint for run in runs if run.pretraining}
+
+    with pytest.raises(DentalError, match=r"study\.published=FILE"):
+        starts()
+    assert starts("study.published=simmim.pth") == {"UM-MAE": "simmim.pth", "SimMIM": "simmim.pth"}
+    assert starts("study.only=[Random,Supervised]") == {}
+
+
+def test_cross_validation_tests_each_picture_once_with_a_model_that_never_saw_it(command, started, tmp_path):
+    folds = make_split(tmp_path / "all.json", tmp_path / "cv", protocol="cross-validation", folds=2)
+    names = [record.name for record in load_dataset(tmp_path / "all.json").records]
+    (tmp_path / "patients.csv").write_text("file,patient\n" + "".join(f"{name},same\n" for name in names))
+    command[3] = str(folds.folder)
+    assert main([*command, f"study.patients={tmp_path / 'patients.csv'}"]) == 0
+    assert not any(job.load().data.val for job in started if not job.eval_only)
+    tested = {job.load().data.val for job in started if job.eval_only}
+    assert sorted(r.name for part in tested for r in load_dataset(part).records) == sorted(names)
+    method = (tmp_path / "out/results.md").read_text()
+    assert "on 10 test pictures" in method and "of the 2 patients" in method  # One in each fold.
+    assert make_split(tmp_path / "all.json", tmp_path / "cv", protocol="cross-validation", folds=2) == folds

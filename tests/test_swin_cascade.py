@@ -116,3 +116,30 @@ def test_the_narrow_cascade_learns_teeth_and_restorations_and_exports(tmp_path):
     assert results["segm"]["AP"] > 40
     assert max(restorations) > 10
     assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model.onnx")]) == 0
+
+
+def test_the_papers_cascade_learns_with_detectron2s_own_heads(tmp_path):
+    labels = [write_phantoms(tmp_path / name, *how, (336, 168)) for name, *how in (("a", 40, 0), ("b", 4, 1))]
+    cfg = load_config("swin_cascade/random")
+    assert [predictor.smooth_l1_beta for predictor in cfg.model.roi_heads.box_predictors] == [1.0] * 3
+    settings = [
+        *(f"data.{key}={path}" for key, path in zip(("train", "val"), labels, strict=True)),
+        *(
+            "data.rename={'[1-8][1-8]': tooth}",
+            "data.size=[224,128]",
+            "data.batch_size=1",
+            "optimizer.lr=1e-3",
+        ),
+        *(f"+{SWIN}.embed_dim=16", f"+{SWIN}.depths=[1,1,1,1]", f"+{SWIN}.num_heads=[1,2,4,8]"),
+        *(f"{SWIN}.drop_path_rate=0.0", "model.backbone.out_channels=16"),
+        "model.proposal_generator.anchor_generator.sizes=[[16],[32],[64],[128],[256]]",
+        *(
+            "model.proposal_generator.pre_nms_topk=[200,200]",
+            "model.proposal_generator.post_nms_topk=[100,100]",
+        ),
+        "model.roi_heads.batch_size_per_image=64",
+        *(f"model.roi_heads.box_heads.{stage}.fc_dims=[64,64]" for stage in range(3)),
+    ]
+    assert train("random", tmp_path / "run", *settings, "train.max_iter=250") == 0
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert results["bbox"]["AP50-tooth"] > 45 and results["segm"]["AP50-tooth"] > 45

@@ -42,6 +42,7 @@ model.roi_heads.update(
             num_classes="${data.num_classes}",
             box2box_transform=L(Box2BoxTransform)(weights=(weight, weight, weight / 2, weight / 2)),
             cls_agnostic_bbox_reg=True,
+            smooth_l1_beta=1.0,  # As in MMDetection. Detectron2's 0 would make the loss plain L1.
             test_score_thresh=0.05,
         )
         for stage, weight in enumerate((10, 20, 30))

@@ -3,19 +3,19 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 from detectron2.config import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from dental.data.catalog import LabelledSet, load_sets
 from dental.data.checks import digest, file_digest, records_digest, sets_digest
 from dental.data.loader import pictures_to_decline
 from dental.engine.checkpoints import BEST, FINAL, is_finished
 from dental.engine.config import find_config, load_config, to_plain
-from dental.engine.job import Job, check_settings, run_job
+from dental.engine.job import Job, check_settings, run_job, suited
 from dental.engine.launch import Cluster
 from dental.errors import DentalError, did_you_mean
 from dental.labels.audit.checks import check_before_training
@@ -96,9 +96,10 @@ class Study:
                 f"{clash[0]} is set by the study for each run; use study.seeds, --out and --split."
             )
         if split:
+            # Without a test set each fold is tested on its own part, which then cannot pick the checkpoint.
             folds = [
-                Fold(n, *(str(p.resolve()) for p in (f.train, f.val, f.test)))
-                for n, f in enumerate(load_split(split).folds)
+                Fold(n, str(f.train), str(f.val) if f.test else "", str(f.test or f.val))
+                for n, f in enumerate(load_split(split.resolve()).folds)
             ]
         elif given.get("data.train") and given.get("data.val"):
             folds = [Fold(0, given["data.train"], "", given["data.val"])]
@@ -122,9 +123,20 @@ class Study:
 
     def job(self, config: str, overrides: Sequence[str]) -> Job:
         path = self.beside / config if (self.beside / config).is_file() else config
-        job = Job(path, list(overrides), resume=True, cluster=self.cluster)
+        job = replace(suited(Job(path, list(overrides), cluster=self.cluster)), resume=True)
         check_settings(job.load(), config)
         return job
+
+    def published(self) -> list[str]:
+        """The override that starts a pre-training from `study.published`."""
+        if any(override.startswith("train.init_checkpoint=") for override in self.for_pretraining):
+            return []
+        if OmegaConf.is_missing(self.settings, "published"):
+            raise DentalError(
+                "this study pre-trains from published ImageNet weights, as the paper does. Name the file "
+                "with study.published=FILE, or start from random weights with study.published=null."
+            )
+        return [f"train.init_checkpoint={file}"] if (file := self.settings.get("published")) else []
 
     def plan_run(self, name: str, fold: Fold, seed: int) -> Run:
         variant = self.settings.variants[name]
@@ -146,7 +158,8 @@ class Study:
         if stage := variant.get("pretrain"):
             labels = [o for o in self.for_detectors if o.startswith("data.notation=")]
             pretraining = self.job(
-                stage.config, [*stage.get("overrides", ()), *self.for_pretraining, *labels, *fixed]
+                stage.config,
+                [*self.published(), *stage.get("overrides", ()), *self.for_pretraining, *labels, *fixed],
             )
             pictures = [file_digest(record.image) for loaded in train for record in loaded.dataset.records]
             inputs.append(digest([config_digest(pretraining.load()), pictures]))
