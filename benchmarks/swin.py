@@ -20,9 +20,9 @@ import torch
 from detectron2 import model_zoo
 from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
-from detectron2.structures import BitMasks, Instances
 from detectron2.utils.events import EventStorage
 from omegaconf import DictConfig
+from stock import with_stock_masks
 from tabulate import tabulate
 from torch import nn
 
@@ -51,13 +51,6 @@ def stock_model(cfg: DictConfig) -> nn.Module:
     for predictor in model.roi_heads.box_predictors:  # As many masks as a trained model would draw.
         predictor.update(test_score_thresh=0.0, test_topk_per_image=TEETH)
     return instantiate(model)
-
-
-def with_stock_masks(sample: dict[str, Any]) -> dict[str, Any]:
-    given = sample["instances"]
-    frames = torch.tensor([[0, 0, *given.image_size[::-1]]] * len(given))
-    masks = BitMasks(given.gt_masks.crop_and_resize(frames, given.image_size) > 0.5)
-    return sample | {"instances": Instances(given.image_size, **given.get_fields() | {"gt_masks": masks})}
 
 
 def train(model: nn.Module, optimizer: torch.optim.Optimizer, precision: torch.dtype, batch: Batch) -> None:
