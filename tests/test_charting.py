@@ -22,39 +22,14 @@ from dental.anatomy.numbering import best_in_order, marginals
 from dental.anatomy.spacing import chain
 from dental.charting import doubts
 from dental.charting.charts import chart_detections
-from dental.charting.detections import Detections, detect_in_window, merge_detections
+from dental.charting.detections import detect_in_window, merge_detections
 from dental.charting.pipeline import predict
 from dental.charting.spec import Spec
 from dental.data.phantoms import draw_phantom
 from dental.imaging.boxes import box_iou
 from dental.imaging.read import Radiograph
 from dental.predict import Model
-
-PICTURE = Radiograph(np.arange(400 * 1000, dtype=np.float32).reshape(400, 1000), 1000, 400)
-ADULT = Spec((*PERMANENT, INDIRECT), (448, 256))
-
-
-def at(slot, scores, top=200, height=120, width=40):
-    return [100 + 45 * slot, top, 100 + 45 * slot + width, top + height], scores
-
-
-def detections(objects, spec=ADULT):
-    boxes = np.array([box for box, _ in objects], float).reshape(-1, 4)
-    scores = np.array([[given.get(name, 0) for name in spec.classes] for _, given in objects], np.float32)
-    masks = np.ones((len(boxes), 8, 8), np.float32)
-    return Detections(boxes, scores.reshape(-1, len(spec.classes)), masks, boxes)
-
-
-def chart(objects, spec=ADULT, picture=PICTURE, **more):
-    return chart_detections(detections(objects, spec), spec, picture, **more).chart
-
-
-def left_to_right(found):
-    return [tooth.name for tooth in sorted(found.teeth, key=lambda tooth: tooth.box[0])]
-
-
-def clear(*numbers):
-    return [at(LOWER.index(number), {number: 0.99}) for number in numbers]
+from laid_out import ADULT, PICTURE, at, chart, clear, detections, left_to_right
 
 
 def test_one_number_for_each_tooth_and_one_tooth_for_each_number():
@@ -104,11 +79,6 @@ def test_primary_teeth_stand_over_their_successors():
     found = chart([*primary, *clear("34", "35", "36")], spec)
     assert [tooth.name for tooth in found.teeth] == ["34", "35", "36", "74", "75"] and not found.needs_review
     assert found.restorations_assessed == []
-
-
-def test_a_bitewing_judges_only_the_gaps_in_its_field():
-    found = chart(clear("34", "35", "37"), Spec(PERMANENT, (448, 256), "bitewing"))
-    assert found.not_found == ["36"] and len(found.not_assessed) == 28
 
 
 def test_a_model_of_plain_teeth_assesses_no_number():

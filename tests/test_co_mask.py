@@ -195,7 +195,7 @@ def test_an_exported_model_leaves_teeth_outside_the_field_unassessed(trained, cr
             seen = [place for place, number in enumerate(row) if number in found]
             outside = row[: seen[0]] + row[seen[-1] + 1 :] if seen else row
             assert set(outside) <= set(chart.not_assessed)
-        assert sorted([*found, *chart.not_found, *chart.not_assessed]) == list(PERMANENT)
+        assert sorted([*found - {"tooth"}, *chart.not_found, *chart.not_assessed]) == list(PERMANENT)
 
 
 def test_gates_are_reported_and_drawn(trained, capsys):

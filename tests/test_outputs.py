@@ -150,7 +150,7 @@ def out(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("make", [plain_chart, flagged_chart, outside_chart, unnumbered_chart, varied_chart])
 def test_a_chart_opens_whole(make, tmp_path, out):
-    chart = make()
+    chart = replace(make(), model="fake", modality="bitewing")
     arguments = picture(tmp_path / "x.png"), "--out", out, "--notation", "palmer"
     assert predict(*arguments, model=FakeModel(chart)) == 0
     stored = json.loads((out / "charts/x.json").read_bytes())

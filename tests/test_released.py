@@ -35,7 +35,10 @@ def test_each_saved_config_is_todays_config():
     for path in (path for path in paths if path.stem != "shipped"):  # That one now trains a better model.
         today = load_config(path.relative_to("configs").with_suffix(""))
         changed = set(changed_keys(to_plain(load_config(path)), to_plain(today)))
-        assert changed <= {"data.train", "test.decline_above", "train.pretrained"}, path
+        changed = {key for key in changed if not key.endswith("smooth_l1_beta")}  # Old runs keep their loss.
+        assert changed <= {"data.train", "test.decline_above", "train.pretrained", "train.for_bitewings"}, (
+            path
+        )
 
 
 @pytest.mark.parametrize("how", ["its config.yaml", "its command"])
@@ -53,7 +56,7 @@ def test_a_killed_run_resumes_where_it_was(stored, how, monkeypatch):
     # The first steps show that the weights, the data and the optimiser's state went on; then warm-ups differ.
     assert len(losses) == 4
     for step in (0, 1):
-        assert losses[step] == pytest.approx(stored["losses"][2 + step], rel=0.02)
+        assert losses[step] == pytest.approx(stored["losses"][2 + step], rel=0.05)  # Dropout is drawn anew.
     assert "filling" in stored_spec("killed/model_final.pth").classes
 
 

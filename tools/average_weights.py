@@ -1,6 +1,8 @@
-"""Average a finished run's last weights with its snapshots (`train.snapshots`), into model_average.pth.
+"""Average finished runs' last weights and snapshots (`train.snapshots`), into the first's model_average.pth.
 
-python tools/average_weights.py output/shipped
+python tools/average_weights.py RUN...
+
+Several runs must have started from the same trained weights.
 """
 
 import argparse
@@ -13,15 +15,12 @@ from dental.modeling.weights import read_weights
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("run", type=Path)
-    run = parser.parse_args().run
-    final, others = (
-        read_weights(run / FINAL),
-        [read_weights(path) for path in sorted(run.glob("snapshot_*.pth"))],
-    )
+    parser.add_argument("runs", type=Path, nargs="+", metavar="RUN")
+    runs = parser.parse_args().runs
+    paths = [path for run in runs for path in (run / FINAL, *sorted(run.glob("snapshot_*.pth")))]
+    first, *others = map(read_weights, paths)
     if not others:
-        parser.error(f"{run} holds no snapshot")
-    mean = {n: torch.stack([each["model"][n] for each in (final, *others)]).mean(0) for n in final["model"]}
-    torch.save(
-        {"model": mean} | {key: final[key] for key in ("format_version", "spec")}, run / "model_average.pth"
-    )
+        parser.error(f"{runs[0]} holds no snapshot")
+    mean = {n: torch.stack([each["model"][n] for each in (first, *others)]).mean(0) for n in first["model"]}
+    kept = {key: first[key] for key in ("format_version", "spec")}
+    torch.save({"model": mean} | kept, runs[0] / "model_average.pth")

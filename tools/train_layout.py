@@ -1,18 +1,21 @@
 """Train the small network that tells how a picture lies, and what kind of radiograph it is.
 
-    python tools/train_layout.py --panoramics DIR... --outlined LABELS --bitewings DIR... --out FILE.onnx
+    python tools/train_layout.py --panoramics DIR... --outlined LABELS... --bitewings DIR... --out FILE.onnx
 
-It needs no labels but tooth outlines for some panoramics, from which toothless mouths are painted.
+It needs no labels but tooth outlines for some panoramics, from which toothless mouths are painted, and
+adults' bitewings and periapicals are cut.
 """
 
 import argparse
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from films import as_film, bitewings_of, periapical
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
@@ -29,7 +32,8 @@ from dental.imaging.view import stretch, to_view
 from dental.labels.load import load_dataset
 
 SOURCE_SIZE = 208, 160
-OTHER, PANORAMIC, BITEWING = map(KINDS.index, ("other", "panoramic", "bitewing"))
+OTHER, PANORAMIC, BITEWING, PERIAPICAL = range(len(KINDS))
+TOOTHLESS = 0.4  # The share of the outlined panoramics that also serve without their teeth.
 GREYS = Equalise(0.15), Exposure(gamma=0.7, shading=0.18), Noise(0.04)
 Example = tuple[np.ndarray, int, np.ndarray]  # A picture, its kind, and its box in the whole radiograph.
 
@@ -44,6 +48,14 @@ class LocalContrast(nn.Module):
         detail = x - smooth(x)
         both = torch.cat([x - 0.5, 0.3 * detail / (smooth(detail.abs()) + 0.02)], 1)
         return both.contiguous(memory_format=torch.channels_last)
+
+
+@dataclass
+class Pools:
+    panoramics: list[np.ndarray]
+    bitewings: list[np.ndarray]
+    adults: list[np.ndarray] = field(default_factory=list)  # Bitewings cut from panoramics.
+    periapicals: list[np.ndarray] = field(default_factory=list)  # Likewise.
 
 
 def network() -> nn.Module:
@@ -68,12 +80,17 @@ def pictures_in(folders: Sequence[Path], leave_out: Sequence[str]) -> list[np.nd
     return [to_view(p[y0:y1, x0:x1], SOURCE_SIZE) for p in pictures for x0, y0, x1, y1 in [content_box(p)]]
 
 
-def toothless(source: str, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Each radiograph with both jaws painted empty, or only one."""
+def add_painted(pools: Pools, source: str, rng: np.random.Generator) -> None:
+    """Each radiograph with both jaws painted empty, or only one; and intraoral films cut from it."""
     for record in load_dataset(source).records:
-        sample, jaws = load_sample(record, (256, 160)), str(rng.choice(["1234", "1234", "12", "34"]))
-        gone = [tooth for tooth in sample.teeth if tooth.name[0] in jaws]
-        yield to_view(remove_teeth(sample, gone, rng).image, SOURCE_SIZE)
+        sample, jaws = load_sample(record, (640, 320)), str(rng.choice(["1234", "1234", "12", "34"]))
+        if not sample.teeth:
+            continue
+        if rng.random() < TOOTHLESS:
+            gone = [tooth for tooth in sample.teeth if tooth.name[0] in jaws]
+            pools.panoramics.append(to_view(remove_teeth(sample, gone, rng).image, SOURCE_SIZE))
+        pools.periapicals += [to_view(periapical(sample, rng), SOURCE_SIZE) for _ in range(2)]
+        pools.adults += [to_view(film, SOURCE_SIZE) for film in bitewings_of(record, sample)]
 
 
 def window(rng: np.random.Generator) -> np.ndarray:
@@ -121,21 +138,21 @@ def another_machine(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return np.tanh((changed - np.median(changed)) * rng.uniform(0.3, 3.5)).astype(np.float32) / 2 + 0.5
 
 
-def example(panoramics: list[np.ndarray], bitewings: list[np.ndarray], rng: np.random.Generator) -> Example:
+def example(pools: Pools, rng: np.random.Generator) -> Example:
+    def one_of(pool: list[np.ndarray]) -> np.ndarray:
+        picture = pool[rng.integers(len(pool))]
+        return another_machine(picture, rng) if rng.random() < 0.5 else picture
+
     how, box, kind = rng.random(), window(rng), OTHER
-    source = panoramics[rng.integers(len(panoramics))]
-    source = another_machine(source, rng) if rng.random() < 0.5 else source
-    if how < 0.72:
-        picture, kind = shown(source, box, 5, rng), PANORAMIC
-    elif how < 0.84:
-        inner = np.array([0.0, 0, 1, 1]) + rng.uniform(-0.03, 0.15, 4) * (1, 1, -1, -1)
-        picture, kind = shown(bitewings[rng.integers(len(bitewings))], inner, 15, rng), BITEWING
-        picture = picture[:: rng.choice([1, -1])]
-    elif how < 0.9:  # Two or three teeth, or some other small part of the head.
-        corner = rng.uniform(0, (0.85, 0.7))
-        picture = shown(
-            source, np.concatenate([corner, corner + rng.uniform((0.07, 0.2), (0.15, 0.33))]), 20, rng
-        )
+    inner = np.array([0.0, 0, 1, 1]) + rng.uniform(-0.03, 0.15, 4) * (1, 1, -1, -1)
+    if how < 0.6:
+        picture, kind = shown(one_of(pools.panoramics), box, 5, rng), PANORAMIC
+    elif how < 0.75:
+        picture, kind = shown(one_of(pools.bitewings), inner, 25, rng), BITEWING
+    elif how < 0.85:
+        picture, kind = as_film(shown(one_of(pools.adults), inner, 20, rng), rng), BITEWING
+    elif how < 0.92:
+        picture, kind = as_film(shown(one_of(pools.periapicals), inner, 12, rng), rng), PERIAPICAL
     else:
         picture = clutter(rng)
     if rng.random() < 0.5:
@@ -150,7 +167,7 @@ def example(panoramics: list[np.ndarray], bitewings: list[np.ndarray], rng: np.r
     if rng.random() < 0.5:
         turns, negative = divmod(int(rng.choice([1, 1, 2, 3, 4, 4, 4, 5, 5, 5, 6, 7])), 2)
         picture = np.rot90(1 - picture if negative else picture, turns)
-        kind = kind if kind == BITEWING and not negative else OTHER
+        kind = kind if kind == PERIAPICAL and not negative else OTHER
     return picture, kind, box
 
 
@@ -159,7 +176,7 @@ def loss_of(output: Tensor, kinds: Tensor, boxes: Tensor) -> Tensor:
     return F.cross_entropy(output[:, : len(KINDS)], kinds) + 2 * (distance * (kinds == PANORAMIC)).mean()
 
 
-def train(panoramics: list[np.ndarray], bitewings: list[np.ndarray], steps: int) -> nn.Module:
+def train(pools: Pools, steps: int) -> nn.Module:
     torch.manual_seed(0)
     model, rng = network(), np.random.default_rng(0)
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -167,9 +184,7 @@ def train(panoramics: list[np.ndarray], bitewings: list[np.ndarray], steps: int)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps, pct_start=0.1)
     half = choose_precision("auto", "cpu") == torch.bfloat16
     for _ in (progress := trange(steps, mininterval=10)):
-        pictures, kinds, boxes = map(
-            np.stack, zip(*(example(panoramics, bitewings, rng) for _ in range(48)), strict=True)
-        )
+        pictures, kinds, boxes = map(np.stack, zip(*(example(pools, rng) for _ in range(48)), strict=True))
         with torch.autocast("cpu", enabled=half):
             output = model(torch.from_numpy(pictures[:, None]))
         loss = loss_of(output.float(), torch.from_numpy(kinds), torch.from_numpy(boxes).float())
@@ -184,17 +199,21 @@ def train(panoramics: list[np.ndarray], bitewings: list[np.ndarray], steps: int)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--panoramics", type=Path, nargs="+", required=True, metavar="DIR")
-    parser.add_argument("--outlined", required=True, metavar="LABELS", help="panoramics with tooth outlines")
+    parser.add_argument(
+        "--outlined", nargs="+", required=True, metavar="LABELS", help="panoramics with tooth outlines"
+    )
     parser.add_argument("--bitewings", type=Path, nargs="+", required=True, metavar="DIR")
     parser.add_argument("--leave-out", nargs="+", default=[], metavar="STEM", help="pictures to test it on")
-    parser.add_argument("--steps", type=int, default=12000)
+    parser.add_argument("--steps", type=int, default=16000)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     args = parser.parse_args()
-    panoramics = pictures_in(args.panoramics, args.leave_out)
-    panoramics += toothless(args.outlined, np.random.default_rng(0))
+    pools = Pools(*(pictures_in(folders, args.leave_out) for folders in (args.panoramics, args.bitewings)))
+    rng = np.random.default_rng(0)
+    for source in args.outlined:
+        add_painted(pools, source, rng)
     phantoms = load_dataset(str(phantom_set(count=60, seed=7))).records
-    panoramics += [to_view(record.read().pixels, SOURCE_SIZE) for record in phantoms]
-    model = train(panoramics, pictures_in(args.bitewings, args.leave_out), args.steps)
+    pools.panoramics += [to_view(record.read().pixels, SOURCE_SIZE) for record in phantoms]
+    model = train(pools, args.steps)
     torch.onnx.export(
         model,
         (torch.zeros(2, 1, SIDE, SIDE),),

@@ -15,7 +15,9 @@ data = dict(
     notation=None,  # fdi or universal, where the labels could be either.
     rename={},  # Such as {Filling: direct restoration, Implant: null}; null drops a class.
     unlabelled=None,  # Whether an object without a label is absent or unknown; by default, judged by the set.
-    by_tooth=[],  # Outlined findings to read from a close crop of each tooth, instead of detecting them.
+    # Outlined findings to read from a close crop of each tooth, instead of detecting them. `auto` takes
+    # whichever of the three kinds of restoration the labels hold.
+    by_tooth=[],
     out_of_scope="",  # A folder, or a glob, of unlabelled pictures that the model should learn to decline.
     out_of_scope_period=12,  # One of them is shown for about this many labelled ones.
     modality="panoramic",
@@ -66,4 +68,6 @@ test = dict(
     spacing=0.0,  # The weight of a prior on the spacing of teeth, for adults' panoramics.
     review_below=0.9,
     decline_above=None,  # By default the starting model's, or else 0.5.
+    numbers=None,  # The only tooth numbers that a bitewing's chart gives; by default all that it learned.
+    weak=None,  # The classes to chart as "not assessed"; by default those that it finds too seldom.
 )

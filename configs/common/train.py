@@ -8,7 +8,8 @@ from dental.evaluation.assessment import Assessment
 
 train = dict(
     output_dir="output/run",
-    init_checkpoint="",  # A .pth, .safetensors or exported .onnx file, or `shipped`.
+    init_checkpoint="",  # A .pth, .safetensors or .onnx file, `shipped` or `shipped-bitewing`.
+    for_bitewings=None,  # A config to use instead of this one if the pictures are bitewings.
     keep_classes=True,  # Those of a detector in init_checkpoint, which teaches them where the labels do not.
     keep_declining=True,  # What that detector declines. This freezes the backbone.
     freeze_detector=False,  # Train only its finding head.

@@ -48,6 +48,8 @@ class Chart:
     turned: int = 0  # Degrees anticlockwise by which the file shows the jaws turned: 0, 90, 180 or 270.
     mirrored: bool = False  # Before that turn, with the patient's right on the right.
     negative: bool = False  # The file shows metal dark.
+    modality: str | None = None  # `panoramic` or `bitewing`; None out of scope.
+    model: str | None = None  # The name of the exported model that made it.
 
     @property
     def review(self) -> list[str]:

@@ -77,6 +77,7 @@ def unseen_numbers(teeth: Sequence[Finding], spec: Spec, hidden: set[str]) -> tu
     found = {tooth.name for tooth in teeth}
     judged = NUMBERS.intersection(spec.classes).difference(spec.weak)
     if spec.modality == "bitewing":  # Only a gap between two teeth is surely within the field.
+        judged &= set() if TOOTH in found else set(spec.numbers or judged)  # It may stand in that gap.
         places = [[n for n, number in enumerate(row) if number in found] for row in ROWS]
         judged &= {
             number for row, at in zip(ROWS, places, strict=True) if at for number in row[at[0] : at[-1]]
@@ -102,15 +103,20 @@ def chart_detections(
     found = natural_or_replaced(candidates(detections, spec, size))
     arch = numbered_teeth(found, spec)
     others, runners_up, near_misses = unnumbered_objects(found, spec)
-    teeth, findings = list(arch.numbered), [other for other in others if other.name != TOOTH]
-    for other in (other for other in others if other.name == TOOTH):
-        if not any(other.mask.overlap(t.mask) > SAME_OBJECT * other.mask.area for t in arch.numbered):
-            teeth.append(other)
+    read = [(tooth, tooth.name) for tooth in arch.numbered] + arch.unnumbered
+    read += [
+        (other, TOOTH)
+        for other in others
+        if other.name == TOOTH
+        and not any(other.mask.overlap(tooth.mask) > SAME_OBJECT * other.mask.area for tooth, _ in read)
+    ]
+    teeth, readings = [tooth for tooth, _ in read], [name for _, name in read]
+    findings = [other for other in others if other.name != TOOTH]
     expected = expected_boxes(teeth, picture.frame) if NUMBERS.intersection(spec.classes) else {}
     attach(findings, arch.numbered, expected)
     unsure = arch.doubts + near_misses
     if run_crops:
-        unsure += add_findings_by_tooth(findings, teeth, run_crops, spec, picture)
+        unsure += add_findings_by_tooth(findings, teeth, readings, run_crops, spec, picture)
     findings.sort(key=lambda finding: (finding.name, finding.teeth))
     unfit = any(doubt.general for doubt in unsure)
     assessed = [
@@ -122,7 +128,7 @@ def chart_detections(
     for finding in chart.findings:
         if finding.name in spec.weak:
             finding.review.append(doubts.WEAK)
-    if reason := reason_to_decline(picture, kind, detections, spec, teeth, len(arch.doubts)):
+    if reason := reason_to_decline(picture, kind, detections, spec, teeth, readings, len(arch.doubts)):
         unjudged = sorted(chart.not_assessed + chart.not_found)
         chart = replace(
             chart,

@@ -31,17 +31,23 @@ def outline(mask: np.ndarray, tooth: Finding, upper: bool) -> Patch:
 
 
 def add_findings_by_tooth(
-    findings: list[Finding], teeth: Sequence[Finding], run: Runner, spec: Spec, picture: Radiograph
+    findings: list[Finding],
+    teeth: Sequence[Finding],
+    numbers: Sequence[str],
+    run: Runner,
+    spec: Spec,
+    picture: Radiograph,
 ) -> list[Doubt]:
     """Add what each tooth carries, and return the doubts: near misses, and an unfit picture.
 
-    An outline that the detector found on the tooth is kept, and gets the more exact name.
+    `numbers` are the teeth's likeliest, which tell their jaw. An outline that the detector found on the
+    tooth is kept, and gets the more exact name.
     """
     if not (teeth and spec.by_tooth):
         return []
     boxes = np.array([tooth.box for tooth in teeth])
-    upper = in_upper_jaw([tooth.name for tooth in teeth], boxes)
-    chances, masks = run(crops := crops_of(picture, boxes, upper))
+    upper = in_upper_jaw(numbers, boxes)
+    chances, masks = run(crops := crops_of(picture, boxes, upper, spec.detail_size))
     fault = unfit_for_findings(picture, boxes, crops)
     unsure = [doubts.whole(fault, picture)] if fault else []
     for n, column in sorted(

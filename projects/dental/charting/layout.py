@@ -5,22 +5,23 @@ Networks see it upright and trimmed, in training and in prediction. Charts are g
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from dental.anatomy.chart import Chart, Finding
 from dental.charting.runtime import Runner, open_session, session_runner
-from dental.charting.spec import SHIPPED_MODEL, Spec
+from dental.charting.spec import MODELS, Spec
 from dental.imaging.margins import content_box
 from dental.imaging.masks import Patch
 from dental.imaging.orientation import as_turns
 from dental.imaging.read import Radiograph
 from dental.imaging.view import Size, to_view
 
-NETWORK = SHIPPED_MODEL.with_name("layout.onnx")  # From tools/train_layout.py.
+NETWORK = MODELS / "layout.onnx"  # From tools/train_layout.py.
 SIDE = 96  # Of its square input.
-KINDS = ("other", "panoramic", "bitewing")  # A panoramic that is turned or a negative counts as other.
+# A panoramic or a bitewing that is turned or a negative counts as other.
+KINDS = ("other", "panoramic", "bitewing", "periapical")
 LIKELY, SURE, CERTAIN = 0.5, 2.2, 7.0  # Log-odds. Only the last spares it the other seven views.
 LEAST_CUT = 0.24  # Machines frame the jaws differently. A side that lacks more than this share was cut off.
 Box = tuple[float, float, float, float]
@@ -33,8 +34,9 @@ class Layout:
     mirrored: bool = False  # After those, its sides are still swapped. Only a DICOM header can say so.
     negative: bool = False
     part: Box = (0, 0, 1, 1)  # What it shows of a whole panoramic, as shares.
-    kind: str = "other"  # What it surely is.
+    kind: str = "other"  # What it is taken for.
     upside_down: bool = False  # And no header said so, which leaves its sides in doubt.
+    jaws_in_doubt: bool = False  # A bitewing that may still be upside down.
 
     @classmethod
     def stated(cls, picture: Radiograph) -> "Layout":
@@ -82,7 +84,7 @@ class Layout:
         return Patch(int(x), int(y), np.ascontiguousarray(pixels))
 
     def stored(self, found: Finding) -> Finding:
-        return replace(found, box=self.stored_box(found.box), mask=self.stored_mask(found.mask))
+        return _moved_finding(found, self.stored_box, self.stored_mask)
 
     def stored_chart(self, chart: Chart, size: Size) -> Chart:
         """An upright radiograph's chart, in the pixels of its file, which has this size."""
@@ -90,10 +92,12 @@ class Layout:
         return replace(chart, turned=-self.turns % 4 * 90, mirrored=self.mirrored, negative=self.negative)
 
 
-def _moved(chart: Chart, size: Size, box: Callable[[Box], Box], mask: Callable[[Patch], Patch]) -> Chart:
-    def move(found: Finding) -> Finding:
-        return replace(found, box=box(found.box), mask=mask(found.mask))
+def _moved_finding(found: Finding, box: Callable[[Box], Box], mask: Callable[[Patch], Patch]) -> Finding:
+    return replace(found, box=box(found.box), mask=mask(found.mask))
 
+
+def _moved(chart: Chart, size: Size, box: Callable[[Box], Box], mask: Callable[[Patch], Patch]) -> Chart:
+    move = partial(_moved_finding, box=box, mask=mask)
     doubts = [replace(d, box=box(d.box), left_out=d.left_out and move(d.left_out)) for d in chart.doubts]
     teeth, others = (list(map(move, part)) for part in (chart.teeth, chart.restorations))
     return replace(chart, width=size[0], height=size[1], teeth=teeth, restorations=others, doubts=doubts)
@@ -119,11 +123,11 @@ def _network() -> Runner:
 
 
 def _judged(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each view's log-odds of being a panoramic and a bitewing, and its box in a whole panoramic."""
+    """Each view's log-odds of being each kind but `other`, and its box in a whole panoramic."""
     (output,) = _network()(np.stack(views)[:, None])
-    other, panoramic, bitewing = output[:, : len(KINDS)].T
-    odds = panoramic - np.logaddexp(other, bitewing), bitewing - np.logaddexp(other, panoramic)
-    return np.stack(odds, 1), output[:, len(KINDS) :]
+    logits = output[:, : len(KINDS)]
+    rest = [np.logaddexp.reduce(np.delete(logits, n, 1), 1) for n in range(1, len(KINDS))]
+    return logits[:, 1:] - np.stack(rest, 1), output[:, len(KINDS) :]
 
 
 def _field(picture: Radiograph) -> tuple[int, int, int, int]:
@@ -134,35 +138,40 @@ def _field(picture: Radiograph) -> tuple[int, int, int, int]:
 
 
 def find_layout(picture: Radiograph, spec: Spec) -> Layout:
-    """Only a panoramic is turned or inverted, and only if exactly that makes it look like one."""
+    """A picture is turned or inverted only if exactly that makes it look like a panoramic or a bitewing."""
     stated = Layout.stated(picture)
     if spec.trims:
         stated = replace(stated, field=_field(picture))
-    if spec.modality != "panoramic":
+    elif spec.modality != "panoramic":
         return stated
     pixels = stated.upright_pixels(picture.within(stated.field))
     down, across = (max(1, side // (3 * SIDE)) for side in pixels.shape)
     view = to_view(pixels[::down, ::across], (SIDE, SIDE))
     poses = [(turns, negative) for negative in (False, True) for turns in range(4)]
     odds, parts = _judged([view])
-    if odds[0, 0] < CERTAIN:
+    if odds[0].max() < CERTAIN:
         odds, parts = _judged([np.rot90(1 - view if negative else view, n) for n, negative in poses])
-    best = int(odds[:, 0].argmax())
-    best = best if odds[best, 0] > odds[0, 0] + SURE else 0
-    if odds[best, 0] < LIKELY or odds[0, 1] >= SURE:
-        return replace(stated, kind="bitewing" if odds[0, 1] >= SURE else "other")
-    cut = (parts[best] * (1, 1, -1, -1) + (0, 0, 1, 1)).clip(0, 0.7)
+    fit = odds[:, :2].max(1)
+    best = int(fit.argmax()) if fit.max() > odds[0].max() + SURE else 0
+    kind, sureness = KINDS[1 + odds[best].argmax()], odds[best].max()
+    if sureness < (SURE if best else LIKELY):
+        return stated
+    cut = (parts[best] * (1, 1, -1, -1) + (0, 0, 1, 1)).clip(0, 0.7) * (kind == "panoramic")
     if max(cut[0] + cut[2], cut[1] + cut[3]) > 0.8:
         return stated
     left, top, right, bottom = (cut * (cut > LEAST_CUT) * spec.trims).tolist()
     turns, negative = poses[best]
+    # A bitewing's jaws look alike, and few are stored upside down. Pose `best ^ 2` is half a turn further.
+    in_doubt = kind == "bitewing" and turns > 0 and fit[best] < fit[best ^ 2] + CERTAIN
+    turns = 0 if in_doubt and turns == 2 else turns
     return replace(
         stated,
         turns=(stated.turns + (-turns if stated.mirrored else turns)) % 4,
         negative=negative,
         part=(left, top, 1 - right, 1 - bottom),
-        kind=KINDS[int(odds[best, 0] >= SURE)],
+        kind=kind if sureness >= SURE or kind == "bitewing" else "other",
         upside_down=turns == 2,
+        jaws_in_doubt=bool(in_doubt),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dental.anatomy.chart import Finding
+from dental.anatomy.notation import TOOTH
 from dental.charting import doubts
 from dental.charting.scope import LEAST_MEAN_SCORE
 from dental.charting.spec import Spec
@@ -21,7 +22,9 @@ MOST_GRAIN = 0.035  # The typical step in grey from one pixel of a root to the n
 def doubts_about_teeth(teeth: Sequence[Finding], spec: Spec) -> list[str]:
     if not teeth:
         return [doubts.TOOTHLESS] * bool(spec.num_teeth)
-    return [doubts.UNSURE] * bool(np.mean([tooth.score for tooth in teeth]) < LEAST_MEAN_SCORE)
+    unsure = np.mean([tooth.score for tooth in teeth]) < LEAST_MEAN_SCORE
+    withheld = spec.numbers and all(tooth.name == TOOTH for tooth in teeth)
+    return [doubts.UNSURE] * bool(unsure) + [doubts.UNPROVEN] * bool(withheld)
 
 
 def unfit_for_findings(picture: Radiograph, boxes: np.ndarray, crops: np.ndarray) -> str | None:

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from dental.anatomy.classes import is_tooth
-from dental.charting.tooth_crops import DETAIL_SIZE
 from dental.errors import DentalError
 from dental.files import check_version
 from dental.imaging.view import Size, working_size
 
 FORMAT_VERSION = 2
 MODALITIES = ("panoramic", "bitewing")
+# Of the whole radiograph: about as fine as a tooth crop can show a molar.
+DETAIL_SIZES = {"panoramic": (1152, 576), "bitewing": (256, 224)}
 METADATA_KEY = "dental"  # Where an ONNX file holds the spec, as JSON.
 FINDINGS_KEY = "dental_findings"  # And the finding head: an ONNX model of its own, in Base64.
-SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "panoramic.onnx"
+MODELS = Path(__file__).parents[1] / "models"
+SHIPPED_MODELS = {modality: MODELS / f"{modality}.onnx" for modality in MODALITIES}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Spec:
     boxed: tuple[str, ...] = ()  # Classes that it learned without outlines, and so cannot draw.
     inherited: tuple[str, ...] = ()  # Those that fine-tuning keeps from the model that it starts from.
     weak: tuple[str, ...] = ()  # Those that it finds too seldom for their absence to mean anything.
+    also_reads: tuple[str, ...] = ()  # Other kinds of picture that its training set was taken for.
+    numbers: tuple[str, ...] = ()  # If any, the only ones that a bitewing's chart gives.
 
     def __post_init__(self) -> None:
         if self.modality not in MODALITIES:
@@ -51,10 +55,14 @@ class Spec:
         return tuple(dict.fromkeys(self.classes + self.by_tooth))
 
     @property
+    def detail_size(self) -> Size:
+        return DETAIL_SIZES[self.modality]
+
+    @property
     def reading_size(self) -> Size:
         """The least resolution at which to decode a radiograph."""
         width, height = working_size(self.size)
-        least = [side * 5 // 6 * bool(self.by_tooth) for side in DETAIL_SIZE]
+        least = [side * 5 // 6 * bool(self.by_tooth) for side in self.detail_size]
         return max(width, least[0]), max(height, least[1])
 
     def to_dict(self) -> dict[str, Any]:

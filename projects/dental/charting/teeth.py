@@ -10,7 +10,7 @@ from dental.anatomy.chart import Doubt, Finding
 from dental.anatomy.notation import LOWER, NUMBERS, TOOTH, UPPER
 from dental.anatomy.numbering import FLOOR, Numbered, number_teeth
 from dental.anatomy.spacing import chain, links, mouth_width
-from dental.charting import doubts
+from dental.charting import bitewing, doubts
 from dental.charting.candidates import FAINT, Candidate, without_repeats
 from dental.charting.spec import Spec
 
@@ -21,6 +21,7 @@ class Teeth(NamedTuple):
     numbered: list[Finding]
     runners_up: list[Finding]
     doubts: list[Doubt]  # Possible teeth that got no number.
+    unnumbered: list[tuple[Finding, str]]  # A bitewing's sure teeth without a sure number, and the likeliest.
 
 
 def flagged(candidate: Candidate, verdict: Numbered, spec: Spec) -> Finding:
@@ -65,15 +66,27 @@ def numbered_teeth(found: list[Candidate], spec: Spec) -> Teeth:
     numbers = [name for name in spec.classes if name in NUMBERS]
     found = without_repeats([candidate for candidate in found if candidate.likeliest in NUMBERS])
     if not found:
-        return Teeth([], [], [])
+        return Teeth([], [], [], [])
+    if spec.modality == "bitewing":
+        bitewing.on_one_side(found, spec)
     scores = np.stack([candidate.scores for candidate in found])[:, np.isin(spec.classes, numbers)]
     x = np.array([candidate.box[0] + candidate.box[2] for candidate in found])
     verdicts = number_teeth(scores, x, numbers, spec.threshold)
     if spec.spacing:
         with_spacing(verdicts, found, spec)
-    teeth, taken = Teeth([], [], []), {verdict.number for verdict in verdicts}
+    teeth, taken = Teeth([], [], [], []), {verdict.number for verdict in verdicts}
+    proven = bitewing.numbers_to_chart([verdict.number for verdict in verdicts if verdict.number], spec)
     for candidate, presence, verdict in zip(found, scores.sum(1), verdicts, strict=True):
-        if verdict.number:
+        sure = verdict.number in proven and verdict.odds[str(verdict.number)] >= bitewing.GUESS * min(
+            presence, 1
+        )
+        if spec.modality == "bitewing" and not sure and (verdict.number or presence >= spec.threshold):
+            tooth = candidate.finding(TOOTH, presence)
+            tooth.review += [doubts.PRESENCE] * bool(presence < 1 - POSSIBLE)
+            tooth.review += [doubts.NO_NUMBER] * (candidate.likeliest in proven)
+            teeth.unnumbered.append((tooth, candidate.likeliest))
+            verdict.number = None
+        elif verdict.number:
             teeth.numbered.append(flagged(candidate, verdict, spec))
         elif presence >= POSSIBLE:
             name = TOOTH if candidate.likeliest in taken else candidate.likeliest

@@ -9,7 +9,6 @@ from dental.anatomy.notation import NUMBERS, UPPER, UPPER_PRIMARY
 from dental.imaging.read import Radiograph
 from dental.imaging.view import Size, native, stretch
 
-DETAIL_SIZE = 1152, 576  # Of the whole radiograph: about as fine as a crop can show a molar.
 CROP_SIZE = 64, 112
 CROP_MARGIN = np.array([1.4, 1.2])  # The crop's width and height, in those of the tooth's box.
 
@@ -41,11 +40,11 @@ def pasted(crop: np.ndarray, matrix: np.ndarray, corner: Sequence[int], size: Si
     return cv2.warpAffine(crop, matrix - np.column_stack([np.zeros((2, 2)), corner]), size)
 
 
-def crops_of(picture: Radiograph, boxes: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def crops_of(picture: Radiograph, boxes: np.ndarray, upper: np.ndarray, detail: Size) -> np.ndarray:
     """(teeth, 1, rows, columns) in 0..1. It cuts before it scales the greys, which spares most pixels."""
     pixels = native(picture.pixels)
     pixels = pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)
-    needed = DETAIL_SIZE * np.divide((picture.width, picture.height), picture.frame[2:] - picture.frame[:2])
+    needed = detail * np.divide((picture.width, picture.height), picture.frame[2:] - picture.frame[:2])
     while (halved := np.where(pixels.shape[::-1] > 1.6 * needed, 0.5, 1)).min() < 1:
         pixels = cv2.resize(pixels, None, fx=halved[0], fy=halved[1], interpolation=cv2.INTER_AREA)
     scale = np.tile(np.divide(pixels.shape[::-1], (picture.width, picture.height)), 2)

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="add the finding head of this model, or of `shipped`",
     )
+    add("--half", action="store_true", help="store the weights as float16, in a file of half the size")
     add(
         "--check-on",
         type=Path,
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    compared = export(args.run, args.out, args.check_on, args.opts, args.findings_from)
+    compared = export(args.run, args.out, args.check_on, args.opts, args.findings_from, args.half)
     print(
         f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB). Matches PyTorch on {compared} pictures."
     )

@@ -20,7 +20,9 @@ from dental.predict.batch import Outcome, Predictor, predict_batch
 
 UNUSUAL: dict[str, Callable[[Chart], bool]] = {
     "with no teeth found": lambda chart: not chart.teeth and bool(chart.not_found),
-    "with one jaw not assessed": lambda chart: len(whole_jaws(chart.not_assessed)) == 1,
+    "with one jaw not assessed": lambda chart: (
+        chart.modality != "bitewing" and len(whole_jaws(chart.not_assessed)) == 1
+    ),
     "read turned": lambda chart: bool(chart.turned),
     "stored mirrored": lambda chart: chart.mirrored,
     "read as a negative": lambda chart: chart.negative,
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=Path,
         metavar="MODEL.onnx|RUN_DIR",
-        help="an exported model or a training run (default: the shipped model for adult panoramics)",
+        help="an exported model or a training run (default: the shipped model that suits each file)",
     )
     add("--notation", choices=get_args(Notation), default="fdi", help="how to number teeth (default: fdi)")
     add("--labelme", action="store_true", help="also write LabelMe files, to correct and train on")

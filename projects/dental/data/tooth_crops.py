@@ -10,7 +10,7 @@ import torch
 from dental.anatomy.attachment import teeth_under
 from dental.anatomy.classes import fits, is_tooth, mirror
 from dental.charting.spec import Spec
-from dental.charting.tooth_crops import CROP_SIZE, DETAIL_SIZE, crop_matrix, cut, in_upper_jaw
+from dental.charting.tooth_crops import CROP_SIZE, crop_matrix, cut, in_upper_jaw
 from dental.data.exposure import equalised
 from dental.data.sample import in_frame, load_upright, scaled
 from dental.imaging.masks import Patch
@@ -21,7 +21,7 @@ CARRIER_WEIGHT = 2.5  # How much more often a tooth with a finding is drawn.
 
 @dataclass
 class LabelledTeeth:
-    picture: np.ndarray  # uint8, of DETAIL_SIZE.
+    picture: np.ndarray  # uint8, of the model's `detail_size`.
     boxes: np.ndarray  # (teeth, 4), in that picture.
     upper: np.ndarray  # (teeth,)
     has: np.ndarray  # (teeth, kinds): 1, 0, or NaN where the labels do not say.
@@ -38,7 +38,7 @@ def load_teeth(
     """A kind is labelled in its teeth's `has`, by objects that lie on them, or by both."""
     teeth = [a for a in record.annotations if is_tooth(a.name) and not a.ignored]
     kinds, (picture, layout) = spec.by_tooth, load_upright(record, spec.reading_size, spec)
-    scale, corner = DETAIL_SIZE / (picture.frame[2:] - picture.frame[:2]), np.tile(picture.frame[:2], 2)
+    scale, corner = spec.detail_size / (picture.frame[2:] - picture.frame[:2]), np.tile(picture.frame[:2], 2)
     boxes = (np.reshape([layout.upright_box(tooth.box) for tooth in teeth], (-1, 4)) - corner) * np.tile(
         scale, 2
     )
@@ -63,7 +63,7 @@ def load_teeth(
                 has[place] = 1 if sure else np.nan
             if sure and found.outlined:
                 outlines.setdefault(place, []).append(scaled(mask, *scale))
-    view = np.rint(255 * picture.view(picture.frame, DETAIL_SIZE)[0]).astype(np.uint8)
+    view = np.rint(255 * picture.view(picture.frame, spec.detail_size)[0]).astype(np.uint8)
     upper = in_upper_jaw([tooth.name for tooth in teeth], boxes) if teeth else np.zeros(0, bool)
     return LabelledTeeth(view, boxes, upper, has, outlines)
 

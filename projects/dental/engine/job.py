@@ -13,8 +13,10 @@ from detectron2.config import instantiate
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
+from dental.charting.spec import Spec
 from dental.data import catalog
 from dental.data.checks import CheckedData
+from dental.data.mapper import input_size
 from dental.data.sources import Source
 from dental.engine import loop
 from dental.engine.checkpoints import BEST, holds_run, last_checkpoint
@@ -31,7 +33,8 @@ from dental.engine.launch import Cluster, choose_device, launch, warm_up
 from dental.engine.logs import logging_to
 from dental.errors import DentalError
 from dental.labels.dataset import Dataset
-from dental.modeling.weights import read_weights
+from dental.modeling.describe import kinds_in
+from dental.modeling.weights import read_weights, stored_spec
 
 COUNTS = ("data.batch_size", "train.accumulate", "train.log_period", "train.checkpoint_period")
 # What may differ when a run is resumed: where and how long it runs, but not what it learns from.
@@ -58,6 +61,32 @@ class Job:
 
     def load(self) -> DictConfig:
         return load_config(self.config, self.overrides)
+
+
+def modality_of(job: Job, cfg: DictConfig) -> str:
+    """That of the run to go on with, or of the weights that the user named, or else of most pictures."""
+    named = any(override.startswith("train.init_checkpoint=") for override in job.overrides)
+    last = last_checkpoint(Path(cfg.train.output_dir)) if job.resume or job.eval_only else None
+    if spec := stored_spec(last or (cfg.train.init_checkpoint if named else "")):
+        return spec.modality
+    sets = catalog.load_sets(instantiate(cfg.data.sources["val" if job.eval_only else "train"]))
+    kinds = kinds_in(sets, Spec((), input_size(cfg.data.size), trims=True))
+    if min(kinds["bitewing"], kinds["panoramic"]) > kinds.total() / 5:
+        raise DentalError("the labels mix bitewings with panoramics. Fine-tune a model for each.")
+    return (
+        "bitewing"
+        if kinds["bitewing"] + kinds["periapical"] > kinds["panoramic"] + kinds["other"] / 2
+        else "panoramic"
+    )
+
+
+def suited(job: Job) -> Job:
+    """The job, with the config that `train.for_bitewings` names if that suits it better."""
+    cfg = job.load()
+    other = cfg.get("train", {}).get("for_bitewings")
+    if not other or modality_of(job, cfg) != "bitewing":
+        return job
+    return replace(job, config=other)
 
 
 def check_settings(cfg: DictConfig, source: object) -> None:
@@ -166,6 +195,7 @@ def working_config(cfg: DictConfig, checkpoint: str | None, eval_only: bool) -> 
 
 def run_job(job: Job) -> Path:
     """Train, resume or evaluate. Returns the folder with the results."""
+    job = suited(job)
     given = job.load()
     check_settings(given, job.config)
     folder, device = Path(given.train.output_dir), choose_device(given.train.device)

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,6 +36,7 @@ SAMPLES = 4
 # The largest difference in each output that still counts as the same: pixels, or probability.
 TOLERANCES = {"boxes": 0.5, "scores": 0.02, "masks": 0.05, "frames": 0.5, "decline": 0.01}
 CROP_TOLERANCE = 0.02
+LEAST_HALVED = 1024  # Smaller tensors, such as norms and biases, keep their precision.
 
 
 def traced(
@@ -77,6 +79,28 @@ def traced(
     return exported
 
 
+def in_half_precision(exported: onnx.ModelProto) -> onnx.ModelProto:
+    """Store the weights as float16. ONNX Runtime widens them again when it loads the file."""
+    graph, widened = exported.graph, {}
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and math.prod(tensor.dims) >= LEAST_HALVED:
+            tensor.CopyFrom(
+                onnx.numpy_helper.from_array(
+                    onnx.numpy_helper.to_array(tensor).astype(np.float16), tensor.name
+                )
+            )
+            widened[tensor.name] = f"{tensor.name}:float"
+    used = set()
+    for node in graph.node:
+        used.update(node.input)
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    for name in sorted(used.intersection(widened)):
+        graph.node.insert(
+            0, onnx.helper.make_node("Cast", [name], [widened[name]], to=onnx.TensorProto.FLOAT)
+        )
+    return exported
+
+
 def strips(image: np.ndarray, count: int = 2) -> np.ndarray:
     """Parts of a picture, to stand in for tooth crops."""
     return np.stack([resize(part, CROP_SIZE)[None] for part in np.array_split(image[0, 0], count, 1)])
@@ -91,17 +115,20 @@ def check_crop_parity(expected: Runner, actual: Runner, image: np.ndarray) -> No
         )
 
 
-def trace(model: Any, spec: Spec, image: np.ndarray) -> bytes:
+def trace(model: Any, spec: Spec, image: np.ndarray, half: bool = False) -> bytes:
+    def stored(graph: onnx.ModelProto) -> onnx.ModelProto:
+        return in_half_precision(graph) if half else graph
+
     weights, metadata = model.state_dict(), {METADATA_KEY: json.dumps(spec.to_dict())}
     if spec.by_tooth:
         own = {name: weights.pop(name) for name in list(weights) if name.startswith("finding_head.")}
         varying = "image", *findings.OUTPUTS
-        head = traced(
-            Network(model, "read_teeth"), strips(image), findings.OUTPUTS, varying, own
+        head = stored(
+            traced(Network(model, "read_teeth"), strips(image), findings.OUTPUTS, varying, own)
         ).SerializeToString()
         check_crop_parity(model.run_crops, session_runner(open_session(head)), image)
         metadata[FINDINGS_KEY] = base64.b64encode(head).decode()
-    exported = traced(Network(model), image, OUTPUTS, OUTPUTS[:-1], weights)
+    exported = stored(traced(Network(model), image, OUTPUTS, OUTPUTS[:-1], weights))
     onnx.helper.set_model_props(exported, metadata)
     return exported.SerializeToString()
 
@@ -179,6 +206,7 @@ def export(
     check_on: Sequence[Path] = (),
     overrides: Sequence[str] = (),
     findings_from: str = "",
+    half: bool = False,
 ) -> int:
     """Export a run's final weights, or one checkpoint in its folder. Returns the pictures compared."""
     if out.suffix != ".onnx":
@@ -192,13 +220,17 @@ def export(
     model = trained_model(cfg, weights)
     if findings_from:
         take_finding_head(model, findings_from)
+    for weight in (
+        w for w in model.state_dict().values() if half and w.is_floating_point() and w.numel() >= LEAST_HALVED
+    ):
+        weight.copy_(weight.half())  # So that PyTorch is compared with the same weights.
     spec = model.spec
     views = {
         name: to_view(r.pixels, spec.size) for name, r in sample_radiographs(cfg, spec, check_on).items()
     }
     views["a blank picture"] = np.zeros(spec.size[::-1], np.float32)
     images = {name: to_channels(view, spec.enhancement)[None] for name, view in views.items()}
-    exported = trace(model, spec, next(iter(images.values())))
+    exported = trace(model, spec, next(iter(images.values())), half)
     check_parity(model.run, session_runner(open_session(exported)), images, spec.threshold)
     write_bytes(out, exported)
     return len(images)

@@ -1,5 +1,6 @@
 """The values of a config that follow from its data and its initial weights."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -8,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dental.anatomy.classes import Site, class_order, describe, is_tooth, mirror
-from dental.anatomy.notation import PRIMARY
+from dental.anatomy.classes import DIRECT, INDIRECT, ROOT_CANAL, Site, class_order, describe, is_tooth, mirror
+from dental.anatomy.notation import NUMBERS, PRIMARY
 from dental.charting.layout import find_layout
 from dental.charting.spec import Spec
-from dental.data.catalog import LabelledSet, load_sets, thing_classes
+from dental.data.catalog import FEWEST_LABELS, LabelledSet, load_sets, thing_classes
 from dental.data.mapper import input_size
 from dental.data.sampler import spread
 from dental.data.sources import Source
@@ -25,23 +26,41 @@ from dental.modeling.weights import read_weights, spec_in, stored_spec
 
 
 @lru_cache(maxsize=256)
-def _frame_share(image: Path, embedded: bool, spec: Spec, *_state: int) -> float:
-    """The area that the network is shown, as a share of the file's."""
+def _glance(image: Path, embedded: bool, spec: Spec, *_state: int) -> tuple[float, str]:
     picture = Record(0, image.name, image, 0, 0, [], embedded).read(spec.size)
-    shown = find_layout(picture, spec).upright(picture)
-    return float(box_area(shown.frame)) / (picture.width * picture.height)
+    layout = find_layout(picture, spec)
+    return float(box_area(layout.upright(picture).frame)) / (picture.width * picture.height), layout.kind
+
+
+def _glances(sets: Sequence[LabelledSet], spec: Spec) -> list[tuple[Record, float, str]]:
+    """A few radiographs, each with the share of its file that the network is shown, and its kind."""
+    return [
+        (record, *_glance(record.image, record.embedded, spec, record.image.stat().st_ctime_ns))
+        for loaded in sets
+        for record in spread([record for record in loaded.usable if record.image.is_file()], 12)
+    ]
+
+
+def kinds_in(sets: Sequence[LabelledSet], spec: Spec) -> Counter[str]:
+    return Counter(kind for _, _, kind in _glances(sets, spec))
 
 
 def _tooth_area(sets: Sequence[LabelledSet], spec: Spec) -> float | None:
     areas = [
         box_area(a.box) / (record.width * record.height) / share
-        for loaded in sets
-        for record in spread([record for record in loaded.usable if record.image.is_file()], 12)
-        for share in [_frame_share(record.image, record.embedded, spec, record.image.stat().st_ctime_ns)]
+        for record, share, _ in _glances(sets, spec)
         for a in record.annotations
         if is_tooth(a.name)
     ]
     return float(np.median(areas)) if areas else None
+
+
+def _other_kinds(sets: Sequence[LabelledSet], spec: Spec) -> tuple[str, ...]:
+    """A model must not decline the kind of picture that it was trained on, whatever its config calls that."""
+    kinds = kinds_in(sets, spec)
+    return tuple(
+        sorted(k for k, n in kinds.items() if 3 * n >= kinds.total() and k not in ("other", spec.modality))
+    )
 
 
 def _with_twins(names: set[str]) -> set[str]:
@@ -54,6 +73,13 @@ def _boxed(classes: Sequence[str], sets: Sequence[LabelledSet], known: set[str])
     drawn = _with_twins(drawn).union(known)
     teeth_drawn = any(map(is_tooth, drawn))
     return tuple(name for name in classes if not (teeth_drawn if is_tooth(name) else name in drawn))
+
+
+def _proven_numbers(start: Spec, sets: Sequence[LabelledSet]) -> tuple[str, ...]:
+    """A model that withholds numbers goes on doing so, except for those that these labels teach it."""
+    counts = Counter(min(a.name, mirror(a.name)) for s in sets for r in s.usable for a in r.annotations)
+    taught = _with_twins({name for name in NUMBERS if counts[name] >= FEWEST_LABELS})
+    return tuple(sorted(taught.union(start.numbers))) if start.numbers else ()
 
 
 def _split_classes(
@@ -70,8 +96,10 @@ def _split_classes(
     return class_order(_with_twins(detected).union(start.classes)), class_order(by_tooth)
 
 
-def _asked_by_tooth(names: Sequence[str], sets: Sequence[LabelledSet]) -> list[str]:
+def _asked_by_tooth(names: Sequence[str] | str, sets: Sequence[LabelledSet]) -> list[str]:
     held = [name for s in sets for name in (*s.dataset.classes, *s.dataset.by_tooth)]
+    if names == "auto":
+        return [name for name in (DIRECT, INDIRECT, ROOT_CANAL) if name in held and any(map(is_tooth, held))]
     common = {name: known for s in sets for name, known in s.common_names.items()}
     asked = [common.get(name, name) for name in map(standard_name, map(str, names))]
     for name in asked:
@@ -105,7 +133,7 @@ def model_spec(
     init_checkpoint: str = "",
     keep_classes: bool = True,
     keep_declining: bool = True,
-    by_tooth: Sequence[str] = (),
+    by_tooth: Sequence[str] | str = (),
     freeze_detector: bool = False,
     checkpoint: str | None = None,
 ) -> Spec:
@@ -115,6 +143,7 @@ def model_spec(
     model in `init_checkpoint`.
     """
     settings = {key: value for key, value in test.items() if value is not None}
+    settings |= {key: tuple(map(str, settings[key])) for key in ("numbers", "weak") if key in settings}
     if trained := checkpoint or (not sources and stored_spec(init_checkpoint) and init_checkpoint):
         if not (stored := stored_spec(trained) or spec_in(read_weights(trained), trained)):
             raise DentalError(f"{trained}: these weights are not those of a whole detector of this project.")
@@ -137,7 +166,7 @@ def model_spec(
     new_primary = labelled.intersection(PRIMARY).difference(known.classes)
     declines_still = keep_declining and alike.declines and not (out_of_scope or new_primary)
     proven, drawn = (set(start.all_classes) - set(others) for others in (start.weak, start.boxed))
-    every = class_order(classes + kinds)
+    every, plain = class_order(classes + kinds), replace(blank, enhancement=None)
     spec = replace(
         blank,
         classes=tuple(classes),
@@ -145,7 +174,9 @@ def model_spec(
         boxed=_boxed(every, sets, drawn),
         inherited=start.all_classes,
         weak=tuple(name for name in every if name not in proven and (name in PRIMARY or not is_tooth(name))),
-        tooth_area=_tooth_area(sets, replace(blank, enhancement=None)) or start.tooth_area,
+        numbers=_proven_numbers(start, sets),
+        also_reads=_other_kinds(sets, plain),
+        tooth_area=_tooth_area(sets, plain) or start.tooth_area,
         declines=declines_still or bool(out_of_scope),
         decline_above=(alike if declines_still else blank).decline_above,
     )

@@ -16,7 +16,7 @@ from detectron2.utils.file_io import PathManager
 from torch import Tensor, nn
 
 from dental.anatomy.classes import fits
-from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
+from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODELS, Spec
 from dental.data.sources import check_reachable
 from dental.errors import DentalError
 from dental.files import check_version
@@ -27,12 +27,13 @@ FORMAT_VERSION = 2  # Of checkpoints.
 ONNX_PREFIX = "detector."  # Of the weights' names in an exported file.
 OPTIONAL_HEADS = ("scope_head.", "finding_head.")  # Either of two models may have these without the other.
 HEAD_START = 2.0  # Of a known class's logit over that of a new, more exact kind of it.
+SHIPPED = {"shipped": SHIPPED_MODELS["panoramic"], "shipped-bitewing": SHIPPED_MODELS["bitewing"]}
 logger = logging.getLogger(__name__)
 PathManager.set_logging(False)  # iopath's telemetry, which fails with a traceback.
 
 
 def weights_path(source: str | Path) -> Path:
-    return SHIPPED_MODEL if source == "shipped" else Path(PathManager.get_local_path(str(source)))
+    return SHIPPED.get(str(source)) or Path(PathManager.get_local_path(str(source)))
 
 
 def _read_exported(path: Path) -> dict[str, Any]:
@@ -46,11 +47,12 @@ def _read_exported(path: Path) -> dict[str, Any]:
         t for part in (model, *heads) for t in part.graph.initializer if t.name.startswith(ONNX_PREFIX)
     ]
     weights = {t.name.removeprefix(ONNX_PREFIX): torch.tensor(onnx.numpy_helper.to_array(t)) for t in tensors}
+    weights = {name: w.float() if w.dtype == torch.float16 else w for name, w in weights.items()}
     return {"model": weights, "spec": json.loads(stored[METADATA_KEY])}
 
 
 def read_weights(source: str | Path) -> dict[str, Any]:
-    """Read a .pth, .safetensors or exported .onnx file, or `shipped`. The tensors are under `model`."""
+    """Read a .pth, .safetensors or .onnx file, or one of `SHIPPED`. The tensors are under `model`."""
     check_reachable(str(source), "train.init_checkpoint")
     path = weights_path(source)
     if not path.is_file():

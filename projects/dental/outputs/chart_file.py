@@ -37,6 +37,8 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
 
     return {
         "format_version": FORMAT_VERSION,
+        "modality": chart.modality,
+        "model": chart.model,
         "needs_review": chart.needs_review,
         "out_of_scope": chart.out_of_scope,
         "review": list(chart.review),
@@ -110,6 +112,8 @@ def load_chart(path: str | Path) -> Chart:
             turned=content.get("turned", 0),
             mirrored=content.get("mirrored", False),
             negative=content.get("negative", False),
+            modality=content.get("modality"),
+            model=content.get("model"),
         )
     except OSError as error:
         raise DentalError(f"{path}: cannot be read: {error.strerror}.") from error

@@ -25,7 +25,10 @@ class CocoFile:
     def add(self, job: Job, chart: Mapping[str, Any]) -> None:
         """Add a chart in the form of its JSON file, whose masks are encoded already."""
         image_id = self._images.count + 1
-        facts = {key: chart[key] for key in ("width", "height", "needs_review", "out_of_scope")}
+        facts = {
+            key: chart[key]
+            for key in ("width", "height", "modality", "model", "needs_review", "out_of_scope")
+        }
         facts |= {key: chart[key] for key in ("not_assessed", "turned", "mirrored", "negative") if chart[key]}
         if chart["orientation"] != 1:
             facts.update(

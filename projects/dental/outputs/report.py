@@ -40,7 +40,6 @@ class Report:
 
         self._path = path
         self._numbered = not NUMBERS.isdisjoint(classes)
-        self._layout = odontogram.layout(primary=not set(PRIMARY).isdisjoint(classes))
         # In the order of the page.
         self._groups = {name: Spool(path.parent, cleanup) for name in ("outside", "flagged", "clear")}
         self._failures, self._skipped = Spool(path.parent, cleanup), Spool(path.parent, cleanup)
@@ -52,7 +51,7 @@ class Report:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.globals.update(model=model, notation=NOTATION_NAMES[notation], layout=self._layout)
+        self._templates.globals.update(model=model, notation=NOTATION_NAMES[notation])
         self._templates.filters.update(
             written=lambda name: written(name, notation),
             url=lambda name: quote(os.fsencode(name)),
@@ -68,16 +67,19 @@ class Report:
         group = "outside" if chart.out_of_scope else "flagged" if chart.needs_review else "clear"
         teeth, (treatments, rest) = teeth_of(chart), sorts_of(chart)
         findings = [replace(found, teeth=places_of(found, chart)) for found in chart.findings]
-        unknown = {at.number: Tooth(at.number, NOT_ASSESSED, None, [], []) for at in self._layout.places}
+        layout = odontogram.layout(primary=any(tooth.name in PRIMARY for tooth in teeth))
+        unknown = {at.number: Tooth(at.number, NOT_ASSESSED, None, [], []) for at in layout.places}
         by_number = unknown | {tooth.name: tooth for tooth in teeth}
         case = self._templates.get_template("case.html").render(
             job=job,
             chart=chart,
             group=group,
-            numbered=self._numbered,
+            layout=layout,
+            numbered=self._numbered
+            and (not chart.teeth or any(tooth.name in NUMBERS for tooth in chart.teeth)),
             teeth=[tooth for tooth in teeth if tooth.finding or tooth.name in unknown],
             by_number=by_number,
-            bridge_bars=odontogram.bridge_bars(self._layout.places, by_number),
+            bridge_bars=odontogram.bridge_bars(layout.places, by_number),
             window=window_of(chart),
             doubts=sort_doubts(chart),
             findings=[(_keys(index, found), found) for index, found in enumerate(findings)],

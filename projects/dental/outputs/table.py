@@ -30,6 +30,7 @@ COLUMNS = (
     *("restorations_assessed", "chart_needs_review", "chart_review"),
     *("other_findings", "other_findings_assessed", "found_but_not_assessed"),
     *KINDS.values(),
+    *("modality", "model"),
 )
 Row = Mapping[str, object]
 
@@ -47,6 +48,8 @@ class Table:
         rows += [_alone(found, chart) for found in chart.restorations if id(found) not in placed]
         shared = {
             "file": name,
+            "modality": chart.modality or "",
+            "model": chart.model or "",
             "restorations_assessed": "; ".join(treatments.assessed),
             "other_findings_assessed": "; ".join(rest.assessed),
             "found_but_not_assessed": "; ".join(treatments.unassessed + rest.unassessed),

@@ -156,7 +156,6 @@ def _predict(model: Predictor, job: Job, notation: Notation, labelme: bool) -> _
     origin = {
         "file": job.name,
         "sha256": digest(job.source),
-        "model": model.name,
         "orientation": radiograph.orientation,
     }
     return _Result(chart, origin | chart_to_dict(chart, notation), pictures)

@@ -1,59 +1,57 @@
-"""An exported detector on ONNX Runtime."""
+"""From radiographs to charts, with a user's model or with the shipped one that suits each picture."""
 
-import base64
-import json
+import threading
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from dental.anatomy.chart import Chart
-from dental.charting.layout import read_finely
-from dental.charting.pipeline import predict
-from dental.charting.runtime import open_session, session_runner
-from dental.charting.spec import FINDINGS_KEY, METADATA_KEY, SHIPPED_MODEL, Spec
-from dental.errors import DentalError
+from dental.anatomy.notation import PRIMARY, TOOTH
+from dental.charting.layout import find_layout, read_finely
+from dental.charting.spec import SHIPPED_MODELS
 from dental.imaging.read import Radiograph, read_radiograph
+from dental.predict.exported import Exported
 
 
 class Model:
     """Turns radiographs into charts. One instance can serve several threads.
 
     Args:
-        path: a file from `dental export`; by default the shipped model for adult panoramics.
+        path: a file from `dental export`. By default each picture gets the shipped model for its kind.
         threads: for each radiograph; by default all usable cores, up to eight.
-        quick: leave out the second look, for more speed and less accuracy.
+        quick: leave out test-time augmentation, for more speed and less accuracy.
     """
 
     def __init__(
         self, path: str | Path | None = None, threads: int | None = None, quick: bool = False
     ) -> None:
-        path = Path(path or SHIPPED_MODEL)
-        if not path.is_file():
-            raise DentalError(f"{path}: no such model file.")
-        try:
-            session = open_session(path.read_bytes(), threads)
-            metadata = session.get_modelmeta().custom_metadata_map
-            stored, head = dict(json.loads(metadata[METADATA_KEY])), metadata.get(FINDINGS_KEY)
-            self._run_crops = session_runner(open_session(base64.b64decode(head), threads)) if head else None
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise DentalError(
-                f"{path}: not a model from `dental export`, cut short, or made by a newer release."
-            ) from error
-        self.name, self.spec = path.name, Spec.from_dict(stored, path)
-        if quick:
-            self.spec = replace(self.spec, second_look=False)
-        self._run = session_runner(session)
+        self._first = Exported(Path(path or SHIPPED_MODELS["panoramic"]), threads, quick)
+        # Loaded when a bitewing comes.
+        self._bitewing = (
+            None if path else cache(partial(Exported, SHIPPED_MODELS["bitewing"], threads, quick))
+        )
+        self._loading = threading.Lock()
+        if not path:  # So that a reason for declining names both.
+            self._first.spec = replace(self._first.spec, also_reads=("bitewing",))
+        self.spec = self._first.spec
+        self.name = self._first.name if path else " or ".join(file.name for file in SHIPPED_MODELS.values())
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.spec.all_classes
+        """Every name that a chart may hold."""
+        return self.spec.all_classes + ((*sorted(PRIMARY), TOOTH) if self._bitewing else ())
 
     def read(self, path: str | Path) -> Radiograph:
         """Read a file at no higher a resolution than this model can use."""
         return read_finely(partial(read_radiograph, Path(path)), self.spec.reading_size)
 
     def chart(self, radiograph: Radiograph) -> Chart:
-        return predict(self._run, self.spec, radiograph, self._run_crops).chart
+        layout = find_layout(radiograph, self.spec)
+        if not (self._bitewing and layout.kind == "bitewing"):
+            return self._first.chart(radiograph, layout)
+        with self._loading:
+            bitewing = self._bitewing()
+        return bitewing.chart(radiograph, layout)
 
     def predict(self, path: str | Path) -> Chart:
         """The chart of one file, with masks at its original resolution."""

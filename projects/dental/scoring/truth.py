@@ -6,7 +6,7 @@ from typing import Any
 
 from dental.anatomy.chart import Finding
 from dental.anatomy.classes import class_order, describe, fits, is_tooth
-from dental.anatomy.notation import NUMBERS
+from dental.anatomy.notation import NUMBERS, TOOTH
 from dental.labels.coco import to_coco
 from dental.labels.dataset import Dataset, Record
 
@@ -35,7 +35,8 @@ class Truth:
         self.coco = to_coco(self.labels)
         self.ids = {category["name"]: category["id"] for category in self.coco["categories"]}
         self.predicted_as = _generalised(classes, [*used, *labels.by_tooth])
-        for name in class_order(self.predicted_as.get(name, name) for name in classes):
+        # A bitewing's chart may withhold a number.
+        for name in (*class_order(self.predicted_as.get(name, name) for name in classes), TOOTH):
             self.ids.setdefault(name, max(self.ids.values(), default=0) + 1)
         self.names = {number: name for name, number in self.ids.items()}
 
