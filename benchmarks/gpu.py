@@ -88,7 +88,7 @@ def measure(
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # So that its peak is its own.
                 pace, memory = pool.submit(time_training, config, settings, device, steps).result()
             row += [pace, round(memory)]
-        print(*row, flush=True, file=sys.stderr)
+        print(*row[:2], "done", flush=True, file=sys.stderr)
         rows.append(row)
     return rows, passed
 

@@ -11,7 +11,7 @@ from dental.charting import doubts, layout
 from dental.charting.spec import Spec
 from laid_out import PICTURE, at, chart, clear, left_to_right
 
-ANY = Spec(tuple(class_order(PERMANENT + PRIMARY)), (256, 224), "bitewing")
+ANY = Spec(tuple(class_order(PERMANENT + PRIMARY)), (256, 224), "bitewing", trims=True)
 CHILDREN = replace(ANY, numbers=(*PRIMARY, "16", "26", "36", "46"))
 
 
@@ -116,5 +116,5 @@ def test_a_bitewing_is_turned_over_only_when_that_is_certain(odds, turns, in_dou
         return table[: len(views)], np.zeros((len(views), 4))
 
     monkeypatch.setattr(layout, "_judged", judged)
-    found = layout.find_layout(PICTURE, replace(ANY, trims=True))
+    found = layout.find_layout(PICTURE, ANY)
     assert (found.kind, found.turns, found.jaws_in_doubt) == ("bitewing", turns, in_doubt)

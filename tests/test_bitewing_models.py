@@ -92,3 +92,12 @@ def test_a_model_does_not_decline_the_kind_that_it_learns_from(sets):
         instantiate(load_config("fast/panoramic", [f"data.train={labels}"]).data.spec) for labels in sets
     )
     assert [spec.also_reads for spec in specs] == [(), ("bitewing",)]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [("test.numbers=16", "a list"), ("test.weak=[crwn]", "no class crwn")]
+)
+def test_a_bad_list_of_classes_is_named(sets, setting, message, tmp_path, capsys):
+    settings = [f"data.train={sets[1]}", f"train.output_dir={tmp_path}", "train.cpu_processes=1", setting]
+    assert main(["train", "--config-file=fast/bitewing", *settings]) == 1
+    assert message in capsys.readouterr().err

@@ -360,7 +360,9 @@ def test_a_nearly_toothless_panoramic_is_charted_however_it_scores():
 
 
 def test_a_bitewing_is_declined_as_a_bitewing():
-    assert "looks like a bitewing" in chart(clear("34", "35"), kind="bitewing").out_of_scope
+    teeth = clear("34", "35")
+    assert "looks like a bitewing" in chart(teeth, replace(ADULT, trims=True), kind="bitewing").out_of_scope
+    assert not chart(teeth, kind="bitewing").out_of_scope  # A model of 0.1.0 may have learned from bitewings.
 
 
 def test_teeth_beyond_the_edge_are_not_assessed():

@@ -38,7 +38,7 @@ def reason_to_decline(
     readings: Sequence[str],
     unplaced: int,
 ) -> str | None:
-    """`kind` is what the picture surely is, and `readings` are the teeth's likeliest numbers.
+    """`kind` is what the picture is taken for, and `readings` are the teeth's likeliest numbers.
 
     A panoramic is charted however few or poor its teeth are.
     """
@@ -53,7 +53,8 @@ def reason_to_decline(
     ):
         kind = "periapical"
     reads = " or ".join((spec.modality, *spec.also_reads))
-    if kind not in ("other", spec.modality, *spec.also_reads):
+    # Models of release 0.1.0, which do not trim, kept no note of the kinds that they learned from.
+    if spec.trims and kind not in ("other", spec.modality, *spec.also_reads):
         return f"The picture looks like a {kind}, and this model reads {reads} radiographs."
     if not spec.num_teeth:
         return None

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--findings-from",
         default="",
         metavar="MODEL",
-        help="add the finding head of this model, or of `shipped`",
+        help="add the finding head of this model, of `shipped` or of `shipped-bitewing`",
     )
     add("--half", action="store_true", help="store the weights as float16, in a file of half the size")
     add(

@@ -77,7 +77,8 @@ def _boxed(classes: Sequence[str], sets: Sequence[LabelledSet], known: set[str])
 
 def _proven_numbers(start: Spec, sets: Sequence[LabelledSet]) -> tuple[str, ...]:
     """A model that withholds numbers goes on doing so, except for those that these labels teach it."""
-    counts = Counter(min(a.name, mirror(a.name)) for s in sets for r in s.usable for a in r.annotations)
+    labels = (a.name for s in sets for r in s.usable for a in r.annotations if not a.ignored)
+    counts = Counter(min(name, mirror(name)) for name in labels)
     taught = _with_twins({name for name in NUMBERS if counts[name] >= FEWEST_LABELS})
     return tuple(sorted(taught.union(start.numbers))) if start.numbers else ()
 
@@ -122,6 +123,17 @@ def _check_only_findings_are_new(classes: Sequence[str], kinds: Sequence[str], s
         raise DentalError("with train.freeze_detector nothing would learn: name findings in data.by_tooth.")
 
 
+def _with_settings(spec: Spec, test: Mapping[str, Any]) -> Spec:
+    settings = {key: value for key, value in test.items() if value is not None}
+    for key in settings.keys() & {"numbers", "weak"}:
+        if isinstance(settings[key], str | int | float):
+            raise DentalError(f"test.{key} is {settings[key]}; it must be a list of classes, in brackets.")
+        settings[key] = tuple(map(str, settings[key]))
+        if unknown := [name for name in settings[key] if name not in spec.all_classes]:
+            raise DentalError(f"test.{key}: the model has no class {some(unknown)}.")
+    return replace(spec, **settings)
+
+
 def model_spec(
     sources: Sequence[Source],
     *,
@@ -142,12 +154,10 @@ def model_spec(
     With a `checkpoint`, as when resuming or evaluating, it is that model instead. Without sources, it is the
     model in `init_checkpoint`.
     """
-    settings = {key: value for key, value in test.items() if value is not None}
-    settings |= {key: tuple(map(str, settings[key])) for key in ("numbers", "weak") if key in settings}
     if trained := checkpoint or (not sources and stored_spec(init_checkpoint) and init_checkpoint):
         if not (stored := stored_spec(trained) or spec_in(read_weights(trained), trained)):
             raise DentalError(f"{trained}: these weights are not those of a whole detector of this project.")
-        return replace(stored, **settings)
+        return _with_settings(stored, test)
     if not sources:
         raise DentalError("name the labels with data.train=PATH: a label file, or a labelled folder.")
     blank = Spec((), input_size(size), modality, dict(enhancement) if enhancement else None, trims=True)
@@ -180,7 +190,7 @@ def model_spec(
         declines=declines_still or bool(out_of_scope),
         decline_above=(alike if declines_still else blank).decline_above,
     )
-    return replace(spec, **settings)
+    return _with_settings(spec, test)
 
 
 def count_classes(spec: Spec) -> int:
