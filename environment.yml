@@ -20,8 +20,11 @@ dependencies:
       - filelock>=3.25
       - platformdirs>=4.2,<5
       - jinja2>=3.1,<4
+      - flask>=3.1,<4
+      - waitress>=3.0.2,<4
       - pytest>=8,<10
       - ruff>=0.14,<0.17
       - mypy>=1.15,<3
       - types-PyYAML
+      - types-waitress
       - playwright>=1.48,<2

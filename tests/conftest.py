@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -69,3 +70,14 @@ def demo_model(demo):
 def demo_copy(demo, tmp_path):
     """The demo's run folder, for a test to change."""
     return shutil.copytree(demo[0], tmp_path / "demo")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium and os.environ.get("CI") != "true":
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

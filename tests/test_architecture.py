@@ -9,7 +9,7 @@ from dental.cli import TRAINING_PACKAGES
 
 ROOT = Path(__file__).parents[1]
 BASE = {"errors", "files", "locations", "machine", "configs"}
-LIGHT = ["imaging", "anatomy", "labels", "charting", "scoring", "outputs", "predict"]
+LIGHT = ["imaging", "anatomy", "labels", "charting", "scoring", "outputs", "predict", "review"]
 LAYERS = [*LIGHT, "data", "modeling", "evaluation", "engine", "export", "studies"]
 
 

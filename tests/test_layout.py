@@ -9,7 +9,7 @@ import pytest
 from dental.anatomy.chart import Finding
 from dental.anatomy.notation import PERMANENT, UPPER
 from dental.charting import doubts
-from dental.charting.layout import Layout, find_layout, straightened
+from dental.charting.layout import Layout, find_layout, pose_of
 from dental.charting.spec import Spec
 from dental.data.phantoms import draw_phantom
 from dental.data.sample import load_sample
@@ -124,7 +124,7 @@ def test_a_dicom_file_is_charted_as_its_header_says_in_its_stored_pixels(model, 
             after.name,
             after.mask.box,
         )
-    upright, picture = straightened(chart, stored(pixels))
+    upright, picture = pose_of(chart).upright_chart(chart), pose_of(chart).upright_pixels(stored(pixels))
     assert np.array_equal(picture, pixels) and [t.mask.box for t in upright.teeth] == [
         t.mask.box for t in clean.teeth
     ]

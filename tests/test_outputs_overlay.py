@@ -17,11 +17,15 @@ from dental.evaluation.overlays import write_overlays
 from dental.imaging.masks import Patch
 from dental.labels.dataset import Annotation, Record
 from dental.outputs.doubts import sort_doubts
-from dental.outputs.overlay import draw_chart, window_of
+from dental.outputs.overlay import draw_chart, preview_of, window_of
 from dental.scoring.charts import compare
 from test_outputs import KINDS, FakeModel, finding, picture, predict, treated_chart
 
 GREY = np.full((500, 1000), 100, np.uint8)
+
+
+def pictures(pixels, chart, notation):
+    return (preview := preview_of(pixels, chart)), draw_chart(preview, window_of(chart), chart, notation)
 
 
 def full_mouth(x=0, y=0, size=(1000, 500)):
@@ -58,7 +62,7 @@ def plates(monkeypatch):
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_numbers_stand_apart_and_just_beyond_their_apices(degrees, plates):
     chart = turned(full_mouth(), degrees)
-    draw_chart(np.rot90(GREY, degrees // 90), chart, "palmer" if degrees == 180 else "fdi")
+    pictures(np.rot90(GREY, degrees // 90), chart, "palmer" if degrees == 180 else "fdi")
     covered = np.zeros((chart.height, chart.width), int)
     for tooth, ((x0, y0, x1, y1), _) in zip(chart.teeth, plates.values(), strict=True):
         alone = np.zeros_like(covered)
@@ -92,7 +96,7 @@ def test_every_part_of_a_thin_root_filling_is_ringed_and_not_covered():
 
 
 def test_a_gap_is_numbered_on_a_dark_tag_and_the_legend_names_what_is_drawn(plates):
-    draw_chart(GREY, treated_chart(), "universal")
+    pictures(GREY, treated_chart(), "universal")
     assert [plates[number][1] for number in ("19", "30", "20")] == [class_colour("36"), INK, INK]
     assert {*KINDS, "to check"} <= plates.keys()
 
@@ -102,7 +106,7 @@ def test_a_doubt_is_marked_at_its_place_or_in_the_banner(plates):
         Doubt("Check the sides.", (0, 0, 1000, 500), general=True),
         Doubt("A root?", (100, 300, 140, 380)),
     ]
-    _, drawn = draw_chart(GREY, replace(full_mouth(), doubts=doubts), "fdi")
+    _, drawn = pictures(GREY, replace(full_mouth(), doubts=doubts), "fdi")
     assert plates["Check the sides."] == ((0, 0, 1000, 20), AMBER) and "A root?" not in plates
     assert all(tuple(drawn[y, x]) == AMBER for x in (96, 144) for y in (296, 384))
     assert (drawn[300:380, 100:140] == 100).all() and plates["?a"][0][0] == 146
@@ -142,9 +146,9 @@ def test_a_small_radiograph_on_a_page_fills_its_pictures():
     assert window_of(replace(chart, out_of_scope="A hand.")) == (0, 0, 2500, 3500)
     page = np.full((3500, 2500), 255, np.uint8)
     page[1005:1495, 1001:1981] = 100
-    preview, drawn = draw_chart(page, chart, "fdi")
+    preview, drawn = pictures(page, chart, "fdi")
     assert np.array_equal(preview, GREY)
-    assert np.array_equal(drawn, draw_chart(GREY, full_mouth(-1, -5, (980, 490)), "fdi")[1])
+    assert np.array_equal(drawn, pictures(GREY, full_mouth(-1, -5, (980, 490)), "fdi")[1])
 
 
 @pytest.mark.parametrize("size", [(1500, 3000), (3000, 1500)])

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -122,10 +123,12 @@ def test_a_refused_run_changes_nothing(arguments, cause, capsys):
 def test_only_a_few_radiographs_are_in_memory_at_once():
     for number in range(10):
         picture(Path(f"in/{number}.png"))
-    waiting = iter(plan([Path("in")], OUT))
-    outcomes = predict_batch(FakeModel(), waiting, OUT, workers=2)
+    model, read = FakeModel(), []
+    model.read = lambda path: read.append(path) or FakeModel().read(path)
+    outcomes = predict_batch(model, plan([Path("in")], OUT), OUT, workers=2)
     assert next(outcomes).job.name == "0.png"
-    assert len(list(waiting)) == 5
+    time.sleep(0.2)
+    assert len(read) <= 5
     outcomes.close()
 
 

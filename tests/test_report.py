@@ -1,8 +1,6 @@
 """report.html in Chromium."""
 
-import os
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -18,6 +16,7 @@ from test_outputs import (
     picture,
     plain_chart,
     predict,
+    table,
     toothless_chart,
     treated_chart,
     unnumbered_chart,
@@ -26,17 +25,6 @@ from test_outputs import (
 from test_outputs_overlay import full_mouth
 
 MARKUP = '<b onclick="x">#50% & б?'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium and os.environ.get("CI") != "true":
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -71,11 +59,16 @@ def keys(locator):
 def test_doubtful_cases_come_first_and_can_be_filtered(report, tmp_path):
     page = report(three_cases(), tmp_path / "in/gone.png")
     shown = page.locator(".case:visible h2")
-    assert shown.all_text_contents() == ["c.png", "b.png", "a.png"]
+    assert shown.all_text_contents() == ["b.png", "c.png", "a.png"]
     assert "gone.png: does not exist" in page.inner_text(".failures")
     assert "Not a medical device" in page.inner_text(".notice")
     page.check("#doubtful")
-    assert shown.all_text_contents() == ["c.png", "b.png"]
+    assert shown.all_text_contents() == ["b.png", "c.png"]
+    doubted = {row["file"] for row in table(tmp_path / "moved") if row["chart_needs_review"] == "yes"}
+    assert (page.inner_text(".counts .flagged b"), page.inner_text("#shown")) == (
+        str(len(doubted)),
+        "3 of 4 shown",
+    )
     page.fill("#search", "B.P")
     assert shown.all_text_contents() == ["b.png"]
     assert page.locator("img:visible").get_attribute("src") == "overlays/b.jpg"
@@ -132,9 +125,9 @@ def test_a_model_without_numbers_gives_unnumbered_teeth(report):
 def test_replacements_stand_in_gaps_and_diseases_stand_apart(report):
     page = report({"a.png": varied_chart()})
     restorations, others = page.locator("dd").all_inner_texts()[-2:]
-    assert "implant in place of: 46" in restorations and "caries" not in restorations
-    assert "pontic in place of: 45 (not assessed elsewhere)" in restorations
-    assert others.startswith("caries: 11") and "Looked for: caries." in others
+    assert "Implant in place of tooth 46" in restorations and "caries" not in restorations
+    assert "Pontic in place of tooth 45 (not assessed elsewhere)" in restorations
+    assert others.startswith("Caries on tooth 11") and "Looked for: caries." in others
     assert keys(page.locator(".odontogram .not-found.replaced")) == ["46", "45"]
     assert keys(page.locator('.odontogram [data-keys]:has([href$="-mark"])')) == ["11"]
     assert page.locator("figure .boxed").get_attribute("d") == "M101 171H129V259H101Z"
@@ -174,7 +167,7 @@ def test_toothless_half_and_turned_charts_are_told_as_such(report):
     odd = replace(plain_chart(), turned=270, negative=True)
     page = report({"a.png": toothless_chart(), "b.png": half_chart(), "c.png": odd})
     toothless, half, turned = (" ".join(text.split()) for text in page.locator("dl").all_text_contents())
-    assert toothless.startswith("Teeth found None Not found all 16 upper teeth, all 16 lower teeth")
+    assert toothless.startswith("Found No teeth Not found all 16 upper teeth, all 16 lower teeth")
     assert "Not assessed all 16 upper teeth" in half
     assert "a quarter turn clockwise. Read as a negative" in turned
 
@@ -215,3 +208,89 @@ def test_names_stay_text(report, tmp_path):
 def test_printing_gives_each_case_a_page_with_its_picture(report):
     pdf = report({f"{number}.png": plain_chart() for number in range(9)}).pdf(format="A4")
     assert len(re.findall(rb"/Type /Page\b", pdf)) == len(re.findall(rb"/Subtype /Image", pdf)) == 9
+
+
+def doubtful_mouth():
+    chart = full_mouth()
+    for tooth in chart.teeth:
+        tooth.review = ["Its number is uncertain. Count along the arch, and look for a gap that has closed."]
+    return chart
+
+
+def test_a_search_finds_that_file_alone(report, tmp_path):
+    names = ["1.png", "11.png", "21.png", "b/3.png", "13.png", "0042.png"]
+    page = report(dict.fromkeys(names, plain_chart()), tmp_path / "in/other patient.png")
+    for typed, found in {
+        "1.png": ["1.png"],
+        "3.PNG": ["b/3.png"],
+        "42": ["0042.png"],
+        "2.png": [],
+        "(": [],
+    }.items():
+        page.fill("#search", typed)
+        assert page.locator(".case:visible h2").all_text_contents() == found
+        assert "other patient" not in page.inner_text("body")
+
+
+def test_a_case_prints_alone_on_one_page(report, tmp_path, monkeypatch):
+    monkeypatch.setattr(picture, "__defaults__", (0, (1000, 500)))
+    charts = {"ann.png": doubtful_mouth(), "bob.png": flagged_chart()}
+    page = report(charts, tmp_path / "in/cy.png", "--notation", "universal")
+    page.evaluate("window.print = () => (window.shown = document.body.innerText); null")
+    page.click(".print")
+    shown = page.wait_for_function("window.shown").json_value()
+    assert "ann.png" in shown and "bob" not in shown and "cy.png" not in shown
+    assert "Universal notation" in shown and "Not a medical device" in shown
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+    page.wait_for_selector("text=bob.png")
+
+
+@pytest.mark.parametrize("size", [(1400, 900), (768, 1024), (390, 844)])
+def test_the_focused_doubt_and_its_tooth_are_in_view_with_the_mouse_at_rest(report, monkeypatch, size):
+    monkeypatch.setattr(picture, "__defaults__", (0, (1000, 500)))
+    page = report({"a.png": doubtful_mouth(), "b.png": doubtful_mouth()})
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.reload()
+    page.mouse.move(size[0] / 3, size[1] / 3)
+    visible = """() => [document.activeElement, document.querySelector("figure .lit")].every((element) => {
+        const { x, y, width, height } = element.getBoundingClientRect();
+        const there = document.elementsFromPoint(x + width / 2, y + height / 2);
+        return there.includes(element) && there[0].closest("figure, li") === element.closest("figure, li");
+    })"""
+    for doubt in page.locator(".review li").all()[::9]:
+        doubt.focus()
+        page.wait_for_function(visible, timeout=3000)
+        page.wait_for_timeout(30)
+        assert keys(page.locator("figure .lit")) == keys(doubt)
+
+
+def test_numbers_are_readable_on_a_phone(report, monkeypatch):
+    monkeypatch.setattr(picture, "__defaults__", (0, (1000, 500)))
+    page = report({"a.png": full_mouth()}, "--notation", "palmer")
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.reload()
+    assert page.locator(".odontogram g text").first.bounding_box()["height"] >= 11
+    assert page.locator("figure").bounding_box()["width"] >= 1000
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_summary_is_plain_and_counts_upwards_in_its_notation(report):
+    chart = plain_chart()
+    chart.teeth += [finding("12", 240, 50), finding("37", 540, 170)]
+    chart.not_found = ["13", "14", "31", "32"]
+    chart.restorations += [
+        finding("filling", 9, 9),
+        *(finding("filling", 9, 9, teeth=[n]) for n in ("11", "12", "37")),
+    ]
+    said = report({"a.png": chart}, "--notation", "universal").locator("dd").all_inner_texts()
+    assert said[:3] == ["5 teeth", "Teeth 5, 6, 23, 24", "Tooth 1"]
+    assert said[3].startswith("Filling on teeth 7, 8, 18, 19, and in one place without a tooth number\n")
+
+
+def test_a_report_without_its_folder_says_what_is_missing(browser, tmp_path):
+    predict(picture(tmp_path / "a.png"), "--out", tmp_path / "out")
+    page = browser.new_page()
+    page.goto((tmp_path / "out/report.html").rename(tmp_path / "report.html").as_uri())
+    page.wait_for_selector("figure.lost")
+    assert page.is_visible("#lost") and "overlays and previews" in page.inner_text("#lost")
+    page.close()

@@ -11,6 +11,7 @@ from dental.partials import remove_dead_partials
 
 COMMANDS = {
     "predict": "turn radiographs into tooth charts",
+    "review": "correct the charts in a browser",
     "check": "audit labels and images",
     "split": "make folds that keep each patient together",
     "train": "train, pre-train or evaluate from a config",

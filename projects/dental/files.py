@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and versioned formats."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -39,6 +40,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def checksum(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_version(content: Mapping[str, Any], supported: int, source: object) -> None:

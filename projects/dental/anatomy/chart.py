@@ -50,6 +50,8 @@ class Chart:
     negative: bool = False  # The file shows metal dark.
     modality: str | None = None  # `panoramic` or `bitewing`; None out of scope.
     model: str | None = None  # The name of the exported model that made it.
+    corrected: bool = False  # A person has changed what it says.
+    reviewed: bool = False  # A person has accepted it as it now stands.
 
     @property
     def review(self) -> list[str]:
@@ -61,4 +63,5 @@ class Chart:
 
     @property
     def needs_review(self) -> bool:
-        return bool(self.out_of_scope or self.review or any(found.review for found in self.findings))
+        doubted = self.out_of_scope or self.doubts or any(found.review for found in self.findings)
+        return bool(doubted) and not self.reviewed

@@ -24,6 +24,13 @@ UNIVERSAL = {fdi: str(n) for n, fdi in enumerate(UPPER + LOWER[::-1], 1)} | {
 FROM_UNIVERSAL = {universal: fdi for fdi, universal in UNIVERSAL.items()}
 
 
+def reading_order(name: str, notation: Notation) -> tuple[int, str]:
+    """A sort key that counts upwards in this notation. Other classes follow the numbers."""
+    if name not in NUMBERS:
+        return 2, name
+    return int(name in PRIMARY), UNIVERSAL[name].zfill(2) if notation == "universal" else name
+
+
 def written(name: str, notation: Notation) -> str:
     """A class name for a reader: 36 is `19` in Universal and `LL6` in Palmer."""
     if name not in NUMBERS or notation == "fdi":
@@ -32,3 +39,9 @@ def written(name: str, notation: Notation) -> str:
         return UNIVERSAL[name]
     quadrant = ("UR", "UL", "LL", "LR")[(int(name[0]) - 1) % 4]
     return quadrant + ("ABCDE"[int(name[1]) - 1] if name in PRIMARY else name[1])
+
+
+def from_written(typed: str, notation: Notation) -> str | None:
+    """The FDI number of a tooth as a person types it, in any case and with any separators."""
+    plain = "".join(filter(str.isalnum, typed)).upper()
+    return next((number for number in NUMBERS if written(number, notation) == plain), None)

@@ -74,6 +74,11 @@ class Layout:
         x, y, _, _ = self.upright_box(mask.box)
         return Patch(int(x), int(y), np.ascontiguousarray(self.upright_pixels(mask.pixels)))
 
+    def upright_chart(self, chart: Chart) -> Chart:
+        return replace(
+            _moved(chart, self.size, self.upright_box, self.upright_mask), turned=0, mirrored=False
+        )
+
     def stored_box(self, box: Sequence[float]) -> Box:
         x0, y0, x1, y1 = _turned(self._flipped(box), self.size, -self.turns)
         return x0 + self.field[0], y0 + self.field[1], x1 + self.field[0], y1 + self.field[1]
@@ -103,11 +108,9 @@ def _moved(chart: Chart, size: Size, box: Callable[[Box], Box], mask: Callable[[
     return replace(chart, width=size[0], height=size[1], teeth=teeth, restorations=others, doubts=doubts)
 
 
-def straightened(chart: Chart, pixels: np.ndarray) -> tuple[Chart, np.ndarray]:
-    """A chart and its file's picture, both upright and unmirrored, as labels must be. Margins stay."""
-    layout = Layout((0, 0, chart.width, chart.height), -chart.turned // 90 % 4, chart.mirrored)
-    chart = _moved(chart, layout.size, layout.upright_box, layout.upright_mask)
-    return replace(chart, turned=0, mirrored=False), np.ascontiguousarray(layout.upright_pixels(pixels))
+def pose_of(chart: Chart) -> Layout:
+    """How a chart's whole file lies, margins included."""
+    return Layout((0, 0, chart.width, chart.height), -chart.turned // 90 % 4, chart.mirrored)
 
 
 def _turned(box: Sequence[float], size: Sequence[int], turns: int) -> Box:

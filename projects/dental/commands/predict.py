@@ -1,6 +1,7 @@
 """`dental predict`: radiographs to tooth charts."""
 
 import argparse
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -14,6 +15,7 @@ from dental.anatomy.chart import Chart
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
 from dental.machine import MOST_THREADS, default_threads
+from dental.outputs.listing import GROUPS, count_to_review, group_of
 from dental.outputs.plan import REPORT, plan
 from dental.outputs.status import whole_jaws
 from dental.predict.batch import Outcome, Predictor, predict_batch
@@ -67,18 +69,20 @@ def run(args: argparse.Namespace) -> int:
     )
     counts = _follow(outcomes, len(jobs))
     skipped = f", {len(jobs) - total} skipped" if total < len(jobs) else ""
-    print(
-        f"Charted {total - counts['failed']} of {total}: {counts['review']} to review, "
-        f"{counts['outside']} outside the model's scope, {counts['failed']} failed{skipped}."
-    )
+    to_review, which = count_to_review(group for group in GROUPS for _ in range(counts[group]))
+    which = which and f" ({which})"
+    print(f"Charted {total - counts['failed']} of {total}{skipped}: {to_review} to review{which}.")
     if unusual := [f"{counts[words]} {words}" for words in UNUSUAL if counts[words]]:
         print(f"Among the charts: {', '.join(unusual)}.")
     if counts["kept"]:
         print(f"LabelMe files kept as they were, in case you corrected them: {counts['kept']}.")
+    if counts["corrections"]:
+        print(f"Corrected or reviewed charts, which the summaries follow: {counts['corrections']}.")
     for root in dict.fromkeys(job.root for job in jobs if job.root.number > 1):
         print(f"In the outputs, {root.label}/ stands for {root.folder}.")
     for report in earlier:
         print(f"The last run here had other radiographs. Its summaries are kept: {report}")
+    print(f"To correct the charts: dental review {shlex.quote(str(args.out))}")
     print(f"Report: {args.out / REPORT}")
     return 1 if counts["failed"] else 0
 
@@ -98,14 +102,14 @@ def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:
     counts: Counter[str] = Counter()
     for outcome in tqdm(outcomes, total=total, unit=" radiographs", leave=False, disable=None):
         counts["kept"] += outcome.kept_labelme
+        counts["corrections"] += outcome.kept_correction
         if outcome.job.skipped:
             tqdm.write(f"skipped: {outcome.job.source}: {outcome.job.skipped}.", file=sys.stderr)
         elif outcome.chart is None:
             counts["failed"] += 1
             tqdm.write(f"error: {outcome.job.source}: {outcome.failure}", file=sys.stderr)
-        elif outcome.chart.out_of_scope:
-            counts["outside"] += 1
         else:
-            counts["review"] += outcome.chart.needs_review
-            counts.update(words for words, applies in UNUSUAL.items() if applies(outcome.chart))
+            counts[group_of(outcome.chart)] += 1
+            if not outcome.chart.out_of_scope:
+                counts.update(words for words, applies in UNUSUAL.items() if applies(outcome.chart))
     return counts

@@ -101,7 +101,9 @@ def _relabelled(dataset: Dataset, names: dict[str, str], wanted: Collection[str]
     ids = {names.get(name, name): number for name, number in reversed(dataset.category_ids.items())}
     return replace(
         dataset,
-        records=[replace(record, annotations=annotations(record)) for record in dataset.records],
+        records=[
+            replace(r, annotations=annotations(r), unassessed=kinds(r.unassessed)) for r in dataset.records
+        ],
         classes=class_order(kinds(dataset.classes)),
         by_tooth=class_order(kinds(dataset.by_tooth)),
         category_ids=ids,

@@ -10,6 +10,24 @@ from pycocotools import mask as coco_mask
 RLE = dict[str, Any]  # COCO's compressed form: {"size": [height, width], "counts": str}
 
 
+def rle_runs(counts: str | bytes) -> np.ndarray:
+    """The run lengths in COCO's compressed text: signed groups of 5 bits, as steps from two runs before."""
+    codes = (
+        np.frombuffer(counts.encode() if isinstance(counts, str) else counts, np.uint8).astype(np.int64) - 48
+    )
+    if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        raise ValueError("an RLE mask is damaged")
+    ends = np.flatnonzero(codes < 32)
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    lengths = ends - starts + 1
+    if lengths.max() > 6:
+        raise ValueError("an RLE mask is damaged")
+    runs = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - starts.repeat(lengths)), starts)
+    runs -= (codes[ends] >> 4) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs
+
+
 @dataclass
 class Patch:
     """A mask whose top left corner is at (x, y) in its image: bool, or float32 coverage in training."""
@@ -41,8 +59,20 @@ class Patch:
 
     @classmethod
     def from_rle(cls, rle: RLE) -> "Patch":
-        x, y, width, height = (int(side) for side in coco_mask.toBbox(rle))
-        return cls(x, y, coco_mask.decode(rle)[y : y + height, x : x + width].astype(bool, order="C"))
+        """Decode without drawing the whole image."""
+        (height, width), runs = rle["size"], rle_runs(rle["counts"])
+        if runs.sum() != width * height or runs.min() < 0:
+            raise ValueError("an RLE mask's runs do not add up to its image")
+        spans = runs.cumsum()[: len(runs) // 2 * 2].reshape(-1, 2)[runs[1::2] > 0] - (0, 1)
+        if not len(spans):
+            return cls(0, 0, np.zeros((0, 0), bool))
+        column, row = np.divmod(spans, height)  # Of each run's first and last pixel.
+        wraps = (column[:, 0] != column[:, 1]).any()
+        x, y = int(column[0, 0]), 0 if wraps else int(row.min())
+        columns, rows = int(column[-1, 1]) + 1 - x, height if wraps else int(row.max()) + 1 - y
+        edges = np.concatenate(([0], ((column - x) * rows + row - y + (0, 1)).ravel(), [columns * rows]))
+        flat = (np.arange(len(edges) - 1) % 2 == 1).repeat(edges[1:] - edges[:-1])
+        return cls(x, y, np.ascontiguousarray(flat.reshape(columns, rows).T))
 
     def to_rle(self, width: int, height: int) -> RLE:
         """Encode without drawing the whole image. The patch must lie inside it."""

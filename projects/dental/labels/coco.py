@@ -77,9 +77,11 @@ def _records(path: Path, content: Any, problems: list[Problem]) -> dict[int | st
             else:
                 size = size_from_image(file)
             name = text(image.get("dental_name", str(written)))
+            unassessed = frozenset(map(text, image.get("unassessed", ())))
         name = f"{name} (id {number})" if name in taken else name
         taken.add(name)
         records[key] = Record(number, name, file, *size, [], exif_applied=image.get("exif_applied") is True)
+        records[key].unassessed = unassessed
         if isinstance(image.get("complete"), bool):
             records[key].complete, records[key].complete_stated = image["complete"], True
     return records
@@ -157,7 +159,7 @@ def _mark_predictions(content: Any, records: dict[int | str, Record]) -> None:
     scored = {_key(a["image_id"]) for a in content["annotations"] if 0 < float(a.get("score") or 0) < 1}
     for key, image in _by_id(content, "images").items():
         if image.get("model_labelled", whole_file or key in scored):
-            remedy = "Correct the files of `dental predict --labelme`, and use those"
+            remedy = "Go over it with `dental review`, and use that folder"
             provenance.mark_model_labelled(records[key], bool(image.get("out_of_scope")), remedy)
 
 

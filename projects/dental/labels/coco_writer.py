@@ -39,6 +39,7 @@ def _annotation(record: Record, annotation: Annotation) -> dict[str, Any]:
 def _image(record: Record) -> dict[str, Any]:
     entry = {"id": record.id, "file_name": record.name, "width": record.width, "height": record.height}
     entry |= {"complete": record.complete, "model_labelled": record.model_labelled}
+    entry |= {"unassessed": sorted(record.unassessed)} if record.unassessed else {}
     return entry | ({"out_of_scope": True} if record.declined else {})
 
 

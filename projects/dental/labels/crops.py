@@ -147,6 +147,7 @@ def write_crops(dataset: Dataset, out: Path, *, plain: bool = False, aspect: flo
             labels = list(cut_labels(record, (x0, y0, x1, y1), size, plain))
             crop = Record(len(crops) + 1, name, folder / name, *size, labels, complete=record.complete)
             crop.model_labelled, crop.declined = record.model_labelled, record.declined
+            crop.unassessed = record.unassessed
             crops.append(crop)
     if not crops:
         raise DentalError(

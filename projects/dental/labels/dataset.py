@@ -65,6 +65,7 @@ class Record:
     label_file: str | None = None  # Its own label file, relative to the dataset.
     complete: bool = True  # False: an object without a label may still be there.
     only_teeth_missed: bool = False  # If it is not complete: all other classes still are.
+    unassessed: frozenset[str] = frozenset()  # Classes that nobody looked for here, though it is complete.
     complete_stated: bool = False  # The label file itself gives `complete`, so it is not to be guessed.
     model_labelled: bool = False  # As `dental predict` wrote it: nobody has corrected or accepted it.
     declined: bool = False  # Model-labelled, and out of the model's scope.
@@ -77,7 +78,9 @@ class Record:
 
     def labels_every(self, name: str) -> bool:
         """For a class that its dataset labels: whether no object of it lacks a label here."""
-        return self.complete or (self.only_teeth_missed and not is_tooth(name))
+        return name not in self.unassessed and (
+            self.complete or (self.only_teeth_missed and not is_tooth(name))
+        )
 
     def note(self, kind: Kind, message: str, *boxes: Box) -> None:
         self.problems.append(Problem(kind, message, boxes))

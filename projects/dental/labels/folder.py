@@ -9,14 +9,14 @@ from dental.errors import DentalError
 from dental.imaging.formats import SUFFIXES
 from dental.imaging.read import find_radiographs
 from dental.labels import formats, leftovers
+from dental.labels.chart_folder import CORRECTED, LISTING, PREDICTIONS, is_output
 from dental.labels.dataset import Dataset
 from dental.labels.mask_images import read_masks
 from dental.labels.mask_pixels import find_masks
 from dental.labels.pairing import Images, Wanted, absolute, numbered
 from dental.labels.parsing import files_under, read_head, some
+from dental.labels.reviewed import read_reviewed
 from dental.labels.yolo import read_yolo_folder
-
-PREDICTIONS = "predictions.coco.json"
 
 
 class NoLabelsError(DentalError):
@@ -113,8 +113,42 @@ def _choose(folder: Path, sets: list[_Found], wanted: Wanted) -> _Found | None:
 
 def read_folder(folder: Path, part: str | None = None, wanted: Wanted = None) -> Dataset:
     """`part` picks a part of a YOLO set, and `wanted` the records of a split."""
-    files = leftovers.without_outputs(folder, files_under(folder))
-    pictures = leftovers.without_outputs(folder, find_radiographs(folder))
+    if folder.resolve().name == CORRECTED and is_output(folder.resolve().parent):
+        return read_reviewed(folder.resolve().parent, wanted)
+    if not is_output(folder):
+        return _read_labels(folder, files_under(folder), find_radiographs(folder), part, wanted)
+    reviewed = read_reviewed(folder, wanted)
+    if wanted and reviewed.records:
+        return reviewed
+    # The user's own labels may lie beside the outputs. An older split may be of the model's.
+    files, pictures = (
+        [file for file in found if wanted or not _is_predicted(file.relative_to(folder))]
+        for found in (files_under(folder), find_radiographs(folder))
+    )
+    try:
+        others = _read_labels(folder, files, pictures, part, wanted)
+    except NoLabelsError:
+        if reviewed.records or reviewed.unreadable:
+            return reviewed
+        raise NoLabelsError(
+            f"{folder}: none of its charts has been reviewed. Go over them with `dental review`, or with "
+            f"`dental review --from-labelme`. To use the model's charts as they are, name its {PREDICTIONS}."
+        ) from None
+    if reviewed.records:
+        raise DentalError(
+            f"{folder}: holds reviewed charts and other labels. Name {folder / CORRECTED} or the others."
+        )
+    return others
+
+
+def _is_predicted(path: Path) -> bool:
+    return path.parts[0] == "labelme" or path.parts[0].endswith((PREDICTIONS, LISTING))
+
+
+def _read_labels(
+    folder: Path, files: list[Path], pictures: list[Path], part: str | None, wanted: Wanted
+) -> Dataset:
+    files, pictures = leftovers.without_outputs(folder, files), leftovers.without_outputs(folder, pictures)
     masks = find_masks(folder, pictures)
     images = sorted(set(pictures) - set(masks))
     parsed = [f for f in files if f.suffix.lower() in formats.SUFFIXES and not leftovers.is_harmless(f)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
+from dental.labels.chart_folder import CHARTS, CORRECTED, is_output
 from dental.labels.dataset import Dataset
 from dental.labels.formats import KNOWN
 from dental.labels.label_map import is_class_list
@@ -37,11 +38,11 @@ def without_outputs(folder: Path, files: Sequence[Path]) -> list[Path]:
     for parent in sorted({folder, *(above for f in {f.parent for f in files} for above in (f, *f.parents))}):
         if parent.is_relative_to(folder):
             written = any((parent / marker).is_file() for marker in _MARKERS)
-            beside = parent != folder and (parent.parent / ".dental-predict").is_file()
+            beside = parent != folder and is_output(parent.parent)
             unwanted[parent] = parent != folder and (
                 unwanted[parent.parent]
                 or written
-                or (beside and parent.name in ("charts", "overlays", "previews"))
+                or (beside and parent.name in (CHARTS, CORRECTED, "overlays", "previews"))
                 or bool(re.fullmatch(r"ImageSets|\w*Visualization|Segmentation\w+Npy", parent.name))
                 or is_supervisely_extra(parent / "file")
             )
@@ -54,7 +55,7 @@ def is_harmless(path: Path) -> bool:
 
 def _text_looks_like_labels(path: Path, paired: bool, said: bool) -> bool:
     head, suffix = read_head(path), path.suffix.lower()
-    own = '"format_version"' in head[:200] or (path.name == "teeth.csv" and "status" in head[:200])
+    own = '"format_version"' in head[:200] or (path.name.endswith("teeth.csv") and "status" in head[:200])
     if own or is_harmless(path):
         return False
     numeric = len(_NUMBER.findall(head)) >= 4

@@ -164,6 +164,7 @@ def standardise(dataset: Dataset, notation: str | None, rename: Rename) -> None:
         if record.annotations and not kept:
             record.complete_stated = True  # It was labelled, and has nothing of the classes that are left.
         record.annotations = kept
+        record.unassessed = frozenset(new for raw in record.unassessed if (new := final.get(raw, raw)))
         for annotation in record.annotations:
             annotation.name = final[annotation.name] or annotation.name
             if annotation.has or annotation.unsure:

@@ -50,6 +50,11 @@ class Kind(Enum):
     def stops_training(self) -> bool:
         return self in _STOPPING
 
+    @property
+    def misleads(self) -> bool:
+        """Training would run, and learn what is most likely a mistake."""
+        return self in _MISLEADING
+
 
 _STOPPING = {
     Kind.BAD_LABEL_FILE,
@@ -65,6 +70,7 @@ _STOPPING = {
     Kind.SCRAMBLED,
     Kind.NUMBER,
 }
+_MISLEADING = {Kind.BLANK, Kind.REPEATED, Kind.SIDES, Kind.JAWS, Kind.TURNED, Kind.CLASS, Kind.NAMESAKE}
 
 
 @dataclass(frozen=True, slots=True)

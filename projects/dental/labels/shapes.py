@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from dental.imaging.masks import RLE, Patch
+from dental.imaging.masks import RLE, Patch, rle_runs
 from dental.labels.dataset import Annotation, Record, bounds
 from dental.labels.parsing import image_size, whole
 from dental.labels.problems import Kind
@@ -99,29 +99,13 @@ def png_mask(content: bytes) -> np.ndarray:
     return (grey if alpha.all() else alpha) > 0
 
 
-def _runs(counts: str) -> np.ndarray:
-    """The run lengths in COCO's compressed text: signed groups of 5 bits, as steps from two runs before."""
-    codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
-    if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
-        raise ValueError("an RLE mask is damaged")
-    ends = np.flatnonzero(codes < 32)
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    lengths = ends - starts + 1
-    if lengths.max() > 6:
-        raise ValueError("an RLE mask is damaged")
-    runs = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - starts.repeat(lengths)), starts)
-    runs -= (codes[ends] >> 4) << 5 * lengths
-    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
-    return runs
-
-
 def run_lengths(rle: dict[str, Any], record: Record) -> RLE:
     """A compressed or listed RLE that covers the image exactly, as compressed RLE."""
     size = [record.height, record.width]
     if [whole(side) for side in rle["size"]] != size:
         raise ValueError(f"an RLE mask has size {rle['size']}, and its image's height and width are {size}")
     counts = rle["counts"]
-    runs = _runs(counts) if isinstance(counts, str) else np.array([whole(n) for n in counts], np.int64)
+    runs = rle_runs(counts) if isinstance(counts, str) else np.array([whole(n) for n in counts], np.int64)
     pixels = record.width * record.height
     if runs.sum() != pixels or runs.min() < 0 or runs.max() > pixels:
         raise ValueError("an RLE mask's runs do not add up to its image")

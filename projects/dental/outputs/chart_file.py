@@ -1,18 +1,14 @@
 """The JSON form of a chart."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dental.anatomy.chart import Chart, Doubt, Finding
 from dental.anatomy.classes import describe
 from dental.anatomy.notation import Notation, written
-from dental.errors import DentalError
-from dental.files import check_version
 from dental.imaging.masks import Patch
-
-FORMAT_VERSION = 1
+from dental.labels.chart_folder import FORMAT_VERSION, read_chart_file, reading_chart
 
 
 def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
@@ -40,6 +36,8 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
         "modality": chart.modality,
         "model": chart.model,
         "needs_review": chart.needs_review,
+        "reviewed": chart.reviewed,
+        "corrected": chart.corrected,
         "out_of_scope": chart.out_of_scope,
         "review": list(chart.review),
         "doubts": [
@@ -68,7 +66,11 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
 
 
 def load_chart(path: str | Path) -> Chart:
-    """Open a chart that `dental predict` wrote, with its masks."""
+    """Open a chart that `dental predict` or `dental review` wrote, with its masks."""
+    return chart_from_dict(read_chart_file(Path(path)), path)
+
+
+def chart_from_dict(content: Mapping[str, Any], path: str | Path) -> Chart:
 
     def finding(stored: dict[str, Any]) -> Finding:
         if stored["mask"]["size"] != [content["height"], content["width"]]:
@@ -94,9 +96,7 @@ def load_chart(path: str | Path) -> Chart:
             stored["general"],
         )
 
-    try:
-        content = json.loads(Path(path).read_bytes())
-        check_version(content, FORMAT_VERSION, path)
+    with reading_chart(path):
         everywhere = 0, 0, content["width"], content["height"]  # Release 0.1.0 gave a doubt no place.
         doubts = [Doubt(text, everywhere, general=True) for text in content["review"]]
         return Chart(
@@ -114,10 +114,6 @@ def load_chart(path: str | Path) -> Chart:
             negative=content.get("negative", False),
             modality=content.get("modality"),
             model=content.get("model"),
+            corrected=content.get("corrected", False),
+            reviewed=content.get("reviewed", False),
         )
-    except OSError as error:
-        raise DentalError(f"{path}: cannot be read: {error.strerror}.") from error
-    except KeyError as error:
-        raise DentalError(f"{path}: is not a whole chart: it lacks {error}.") from error
-    except (AttributeError, TypeError, ValueError) as error:
-        raise DentalError(f"{path}: is not a whole chart: {error}.") from error

@@ -1,7 +1,8 @@
 """predictions.coco.json: a COCO dataset whose annotations carry a score."""
 
+import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,43 +10,50 @@ from typing import Any
 from pycocotools import mask as coco_mask
 
 from dental.labels.coco_writer import ROOT_KEY
-from dental.outputs.plan import Job
-from dental.outputs.roots import Root
 from dental.outputs.spool import Spool, write_pieces
+
+ALWAYS = "width", "height", "modality", "model", "needs_review", "out_of_scope", "reviewed", "corrected"
+IF_SET = "not_assessed", "turned", "mirrored", "negative"
 
 
 class CocoFile:
-    def __init__(self, path: Path, model: str, classes: Sequence[str], cleanup: ExitStack) -> None:
-        self._path, self._model = path, model
-        self._category_ids = {name: index for index, name in enumerate(classes, 1)}
-        self._images = Spool(path.parent, cleanup, ",\n")
-        self._annotations = Spool(path.parent, cleanup, ",\n")
-        self._references: dict[Root, str] = {}
+    """Ids are given last, so that any chart can be replaced."""
 
-    def add(self, job: Job, chart: Mapping[str, Any]) -> None:
-        """Add a chart in the form of its JSON file, whose masks are encoded already."""
-        image_id = self._images.count + 1
-        facts = {
-            key: chart[key]
-            for key in ("width", "height", "modality", "model", "needs_review", "out_of_scope")
+    def __init__(self, folder: Path, model: str, classes: Sequence[str], cleanup: ExitStack) -> None:
+        self._model = model
+        self._category_ids = {name: index for index, name in enumerate(classes, 1)}
+        self._images: dict[int, str] = {}
+        self._annotations = Spool(folder, cleanup)  # A line each.
+        self._root: str | None = None  # Where a `file_name` starts, unless its image says otherwise.
+
+    def put(self, number: int, origin: Mapping[str, Any], chart: Mapping[str, Any]) -> None:
+        """Both are in the form of a chart's file, with masks encoded. `origin` names the radiograph."""
+        image = {"file_name": origin.get("file_name", origin["file"])}
+        image |= {key: chart.get(key) for key in ALWAYS} | {
+            key: chart[key] for key in IF_SET if chart.get(key)
         }
-        facts |= {key: chart[key] for key in ("not_assessed", "turned", "mirrored", "negative") if chart[key]}
-        if chart["orientation"] != 1:
-            facts.update(
-                orientation=chart["orientation"], exif_applied=not (chart["turned"] or chart["mirrored"])
-            )
-        if job.root not in self._references:
-            self._references[job.root] = job.root.reference(self._path.parent)
-        if self._references[job.root] != self._shared_root():
-            facts[ROOT_KEY] = self._references[job.root]
-        if (file_name := job.source.relative_to(job.root.base).as_posix()) != job.name:
-            facts["dental_name"] = job.name
-        self._images.add(json.dumps({"id": image_id, "file_name": file_name, **facts}))
-        for found in chart["teeth"] + chart["restorations"]:
-            x0, y0, x1, y1 = found["box"]
-            annotation = {
-                "id": self._annotations.count + 1,
-                "image_id": image_id,
+        if chart.get("reviewed") and not chart["out_of_scope"]:
+            image["model_labelled"] = False
+        if origin.get("orientation", 1) != 1:
+            upright = not (chart.get("turned") or chart.get("mirrored"))
+            image.update(orientation=origin["orientation"], exif_applied=upright)
+        self._root = self._root or origin.get(ROOT_KEY)
+        if origin.get(ROOT_KEY) != self._root:
+            image[ROOT_KEY] = origin.get(ROOT_KEY)
+        if image["file_name"] != origin["file"]:
+            image["dental_name"] = origin["file"]
+        self._images[number] = json.dumps(image)
+        self._annotations.put(
+            number, "\n".join(map(self._annotation, chart["teeth"] + chart["restorations"]))
+        )
+
+    def remove(self, number: int) -> None:
+        self._images.pop(number, None)
+
+    def _annotation(self, found: Mapping[str, Any]) -> str:
+        x0, y0, x1, y1 = found["box"]
+        return json.dumps(
+            {
                 # Numbering may give a name that the model has no class for, such as a plain `tooth`.
                 "category_id": self._category_ids.setdefault(found["name"], len(self._category_ids) + 1),
                 "score": found["score"],
@@ -53,23 +61,31 @@ class CocoFile:
                 "area": int(coco_mask.area(found["mask"])),
                 "iscrowd": 0,
                 "segmentation": found["mask"],
-                "outlined": found["outlined"],
+                "outlined": found.get("outlined", True),
             }
-            self._annotations.add(json.dumps(annotation))
+        )
 
-    def _shared_root(self) -> str | None:
-        """The folder that a `file_name` starts from, unless its image says otherwise."""
-        return next(iter(self._references.values()), None)
-
-    def write(self) -> None:
-        root = f'"{ROOT_KEY}": {json.dumps(self._shared_root())},\n' if self._references else ""
-        info = json.dumps({"description": f"Model-labelled by {self._model}, for research use"})
+    def write(self, path: Path) -> None:
+        root = f'"{ROOT_KEY}": {json.dumps(self._root)},\n' if self._root else ""
+        info = json.dumps(
+            {"description": f"Model-labelled by {self._model} unless reviewed, for research use"}
+        )
         categories = json.dumps([{"id": index, "name": name} for name, index in self._category_ids.items()])
+        numbers, ids = sorted(self._images), itertools.count(1)
+        annotations = (
+            ",\n".join(f'{{"id": {next(ids)}, "image_id": {image_id}, {line[1:]}' for line in lines)
+            for image_id, number in enumerate(numbers, 1)
+            if (lines := self._annotations[number].splitlines())
+        )
         write_pieces(
-            self._path,
+            path,
             [f'{{"info": {info},\n{root}"categories": {categories},\n"images": [\n'],
-            self._images,
+            _listed(f'{{"id": {image_id}, {self._images[n][1:]}' for image_id, n in enumerate(numbers, 1)),
             ['\n],\n"annotations": [\n'],
-            self._annotations,
+            _listed(annotations),
             ["\n]}\n"],
         )
+
+
+def _listed(items: Iterable[str]) -> Iterator[str]:
+    return (",\n" + item if position else item for position, item in enumerate(items))

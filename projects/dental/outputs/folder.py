@@ -1,49 +1,75 @@
 """An output folder, which one run writes at a time and in which nothing of an earlier run is lost."""
 
-import hashlib
 import itertools
-import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from dental.errors import DentalError
-from dental.files import replacing, write_text
-from dental.outputs.plan import FILES, MARKER, REPORT, SUMMARIES, Job
+from dental.files import checksum, replacing, write_text
+from dental.labels.chart_folder import MARKER, read_chart_file
+from dental.outputs.corrections import read_briefs
+from dental.outputs.plan import FILES, REPORT, SUMMARIES, Job
 from dental.outputs.report import charts_in
 
+PATIENCE = 2  # Seconds. `dental review` holds the lock while it writes the summaries.
 
-def digest(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+
+def summaries_lock(out: Path) -> FileLock:
+    """The system frees the lock of a process that was killed."""
+    return FileLock(out / f"{MARKER}.lock", timeout=PATIENCE)
+
+
+def free_prefix(out: Path) -> str:
+    prefixes = (f"earlier-{number}." for number in itertools.count(1))
+    return next(p for p in prefixes if not any((out / (p + name)).exists() for name in SUMMARIES))
+
+
+def keep_summaries(out: Path) -> str:
+    """Copy the current summaries, and give the prefix of the copies' names."""
+    prefix = free_prefix(out)
+    for summary in filter(Path.exists, (out / name for name in SUMMARIES)):
+        with open(summary, "rb") as source, replacing(out / (prefix + summary.name)) as copy:
+            shutil.copyfileobj(source, copy)
+    return prefix
 
 
 class OutputFolder:
-    """Holds the folder until `cleanup` closes. The system frees the lock of a run that was killed."""
+    """Holds the folder for these jobs until `cleanup` closes."""
 
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+    def __init__(self, path: Path, jobs: Sequence[Job], cleanup: ExitStack) -> None:
         self._path = path
         self._taken: set[str] = set()  # Without case, which Windows and macOS ignore.
         path.mkdir(parents=True, exist_ok=True)
         try:
-            cleanup.enter_context(FileLock(path / f"{MARKER}.lock", timeout=0))
+            cleanup.enter_context(summaries_lock(path))
         except Timeout:
             raise DentalError(
-                f"{path}: is in use by another `dental predict`. Wait for it, or choose another --out."
+                f"{path}: is in use by another `dental predict` or `review`. "
+                "Wait for it, or choose another --out."
             ) from None
         note = "This folder holds outputs of `dental predict`, which it never reads as inputs.\n"
         write_text(path / MARKER, note)
         self._left_out = set(charts_in(path / REPORT))  # In the last report, and not yet in this run.
+        self._corrected = read_briefs(path)
+        # A radiograph that comes under another name goes back to its correction.
+        self._strays: dict[str, list[str]] = {}
+        sources = {job.stem: job.source for job in jobs}
+        for stem, brief in self._corrected.items():
+            if stem not in sources or _checksum(sources[stem]) != brief.sha256:
+                self._strays.setdefault(brief.sha256, []).append(stem)
 
     def place(self, job: Job) -> Job:
         """The job under a stem at which it overwrites no other radiograph's files."""
         if not job.skipped:
-            options = (replace(job, stem=stem) for stem in _stems(job.stem))
+            strays = self._strays.get(_checksum(job.source), []) if self._strays else []
+            own = [job.stem] * (job.stem in self._corrected)
+            options = (replace(job, stem=stem) for stem in itertools.chain(own, strays, _stems(job.stem)))
             job = next(j for j in options if j.stem.casefold() not in self._taken and self._may_write(j))
             self._taken.add(job.stem.casefold())
         return job
@@ -53,23 +79,24 @@ class OutputFolder:
 
     def keep_earlier_summaries(self) -> Path | None:
         """Copy the last run's summaries if this run does not cover them, and give the copy of its report."""
-        if not self._left_out:
-            return None
-        prefixes = (f"earlier-{number}." for number in itertools.count(1))
-        prefix = next(p for p in prefixes if not any((self._path / (p + n)).exists() for n in SUMMARIES))
-        for summary in filter(Path.exists, (self._path / name for name in SUMMARIES)):
-            with open(summary, "rb") as source, replacing(self._path / (prefix + summary.name)) as copy:
-                shutil.copyfileobj(source, copy)
-        return self._path / (prefix + REPORT)
+        return self._path / (keep_summaries(self._path) + REPORT) if self._left_out else None
 
     def _may_write(self, job: Job) -> bool:
         """Whether the job's files are new, or an earlier run made them from the very same radiograph."""
         if not any((self._path / job.file(kind)).exists() for kind in FILES):
             return True
-        try:
-            return json.loads((self._path / job.file("chart")).read_bytes())["sha256"] == digest(job.source)
-        except (OSError, ValueError, KeyError, TypeError):
-            return False
+        for kind in ("chart", "corrected"):
+            with suppress(DentalError, KeyError):
+                return read_chart_file(self._path / job.file(kind))["sha256"] == _checksum(job.source)
+        return False
+
+
+def _checksum(path: Path) -> str:
+    """A file that cannot be read is like no other, and fails later."""
+    with suppress(OSError):
+        if path.is_file():
+            return checksum(path)
+    return "unreadable"
 
 
 def _stems(stem: str) -> Iterator[str]:

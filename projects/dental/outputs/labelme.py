@@ -2,23 +2,27 @@
 
 from typing import Any
 
-import cv2
-import numpy as np
-
 from dental.anatomy.chart import Chart
-from dental.imaging.masks import Patch
+from dental.charting.layout import pose_of
+from dental.imaging.polygons import polygons_of
 from dental.labels.provenance import DIGEST, MARK, REVIEWED, digest
 from dental.outputs.doubts import numbers_of
 
+ORIGIN = "dental_chart"  # A key that LabelMe keeps: what `dental review --from-labelme` must know.
 
-def chart_to_labelme(chart: Chart, image_path: str) -> dict[str, Any]:
-    """Labels are FDI numbers, whatever the notation elsewhere. The parts of one mask share a `group_id`."""
-    shapes: list[dict[str, Any]] = []
+
+def chart_to_labelme(stored: Chart, image_path: str, revision: str = "") -> dict[str, Any]:
+    """The shapes are for the upright picture. `revision` is the chart's, if it is a correction.
+
+    Labels are FDI numbers, whatever the notation elsewhere. The parts of one mask share a `group_id`.
+    """
+    chart, shapes = pose_of(stored).upright_chart(stored), list[dict[str, Any]]()
     for group, found in enumerate(chart.findings, 1):
-        polygons = _polygons(found.mask)
+        polygons = polygons_of(found.mask)
         if polygons and not found.outlined:
-            polygons = [np.reshape(found.mask.box, (2, 2)).astype(float).tolist()]
-        notes = [f"{MARK}, score {found.score:.2f}.", *found.review]
+            x0, y0, x1, y1 = map(float, found.mask.box)
+            polygons = [[[x0, y0], [x1, y1]]]
+        notes = [] if chart.reviewed else [f"{MARK}, score {found.score:.2f}.", *found.review]
         notes += [f"Or {found.alternative}."] if found.alternative else []
         notes += [doubt.text for doubt in chart.doubts if found.name in numbers_of(doubt)]
         shapes += [
@@ -37,7 +41,7 @@ def chart_to_labelme(chart: Chart, image_path: str) -> dict[str, Any]:
         "flags": {
             "needs_review": chart.needs_review,
             "out_of_scope": bool(chart.out_of_scope),
-            REVIEWED: False,
+            REVIEWED: chart.reviewed and not chart.out_of_scope,
         },
         "shapes": shapes,
         "imagePath": image_path,
@@ -45,18 +49,5 @@ def chart_to_labelme(chart: Chart, image_path: str) -> dict[str, Any]:
         "imageHeight": chart.height,
         "imageWidth": chart.width,
         DIGEST: digest(shapes),
+        ORIGIN: {"turned": stored.turned, "mirrored": stored.mirrored, "revision": revision},
     }
-
-
-def _polygons(mask: Patch) -> list[list[list[float]]]:
-    """Each part's outline along the pixels' edges, with few enough points to drag by hand."""
-    if not mask.area:
-        return []
-    # A contour runs through pixel centres. At twice the size that is a quarter pixel inside the edge.
-    doubled = Patch(0, 0, mask.pixels.repeat(2, axis=0).repeat(2, axis=1))
-    polygons = []
-    for outline in doubled.outlines():
-        simple = cv2.approxPolyDP(outline, max(1.5, 0.002 * cv2.arcLength(outline, True)), True)[:, 0]
-        points = simple if len(simple) >= 3 else outline
-        polygons.append((np.ceil(points / 2) + np.array([mask.x, mask.y])).tolist())
-    return polygons

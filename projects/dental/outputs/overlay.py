@@ -13,9 +13,10 @@ OUT_OF_SCOPE = "Outside this model's scope: do not rely on this picture"
 PANORAMIC = 10, 5  # Its usual width and height, in lengths of the longest tooth.
 SMALL = 0.45  # A radiograph with less than this share of the file's area is shown enlarged.
 FEWEST_TEETH = 4  # To judge its size by.
+Window = tuple[int, int, int, int]
 
 
-def window_of(chart: Chart) -> tuple[int, int, int, int]:
+def window_of(chart: Chart) -> Window:
     """The part of the file to show: all of it, unless the radiograph is a small part of a page."""
     size, whole = np.array([chart.width, chart.height]), (0, 0, chart.width, chart.height)
     if chart.out_of_scope or len(chart.teeth) < FEWEST_TEETH:
@@ -33,13 +34,17 @@ def window_of(chart: Chart) -> tuple[int, int, int, int]:
     return x0, y0, x1, y1
 
 
-def draw_chart(pixels: np.ndarray, chart: Chart, notation: Notation) -> tuple[np.ndarray, np.ndarray]:
-    """The grey preview and the BGR overlay, from the whole file's pixels at any reduction."""
+def preview_of(pixels: np.ndarray, chart: Chart) -> np.ndarray:
+    """The grey picture of a chart's window, from the whole file's pixels at any reduction."""
     x0, y0, x1, y1 = window = window_of(chart)
     reduction = np.tile(np.divide(pixels.shape[::-1], (chart.width, chart.height)), 2)
     left, top, right, bottom = np.rint(window * reduction).astype(int)
-    size, doubts = (x1 - x0, y1 - y0), sort_doubts(chart)
-    preview = backdrop(pixels[top:bottom, left:right], size)
+    return backdrop(pixels[top:bottom, left:right], (x1 - x0, y1 - y0))
+
+
+def draw_chart(preview: np.ndarray, window: Window, chart: Chart, notation: Notation) -> np.ndarray:
+    """The BGR overlay."""
+    (x0, y0, x1, y1), doubts = window, sort_doubts(chart)
     marks = [
         Mark(
             found.name,
@@ -50,10 +55,10 @@ def draw_chart(pixels: np.ndarray, chart: Chart, notation: Notation) -> tuple[np
         )
         for found in chart.findings
     ]
-    return preview, overlay(
+    return overlay(
         preview,
         marks,
-        size,
+        (x1 - x0, y1 - y0),
         origin=(x0, y0),
         notation=notation,
         turned=chart.turned,

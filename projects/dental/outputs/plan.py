@@ -10,13 +10,15 @@ from pathlib import Path
 from dental.errors import DentalError
 from dental.imaging.formats import SUFFIXES
 from dental.imaging.read import find_pictures
+from dental.labels.chart_folder import CHARTS, CORRECTED, LISTING, MARKER, PREDICTIONS
 from dental.outputs.roots import Root, roots_of
 
-MARKER = ".dental-predict"
-SUMMARIES = REPORT, COCO, TABLE = "report.html", "predictions.coco.json", "teeth.csv"
+REPORT, COCO, TABLE = "report.html", PREDICTIONS, "teeth.csv"
+SUMMARIES = REPORT, COCO, TABLE, LISTING
 # The files of one radiograph: a folder and a suffix for each.
 FILES = {
-    "chart": ("charts", ".json"),
+    "chart": (CHARTS, ".json"),
+    "corrected": (CORRECTED, ".json"),
     "overlay": ("overlays", ".jpg"),
     "preview": ("previews", ".jpg"),
     "labelme_picture": ("labelme", ".png"),
@@ -34,9 +36,13 @@ class Job:
     skipped: str | None = None  # Why it is not read, though it may hold a radiograph.
 
     def file(self, kind: str) -> str:
-        """The path of one of `FILES`, relative to the output folder."""
-        folder, suffix = FILES[kind]
-        return f"{folder}/{self.stem}{suffix}"
+        return file_of(self.stem, kind)
+
+
+def file_of(stem: str, kind: str) -> str:
+    """The path of one of `FILES`, relative to the output folder."""
+    folder, suffix = FILES[kind]
+    return f"{folder}/{stem}{suffix}"
 
 
 def plan(inputs: Sequence[Path], out: Path) -> list[Job]:

@@ -1,5 +1,6 @@
-"""Text that waits on disk, so that a summary of any length costs no memory."""
+"""Text that waits on disk, so that a summary of any length costs almost no memory."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -9,25 +10,24 @@ from dental.files import replacing
 
 
 class Spool:
-    """Pieces of text in a nameless file, which even a killed process does not leave behind."""
+    """Numbered pieces of text in a nameless file, which even a killed process does not leave behind."""
 
-    def __init__(self, folder: Path, cleanup: ExitStack, separator: str = "") -> None:
-        self._file = cleanup.enter_context(
-            tempfile.TemporaryFile(  # noqa: SIM115
-                "w+", encoding="utf-8", errors="backslashreplace", newline="", dir=folder
-            )
-        )
-        self._separator = separator
-        self.count = 0
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self._file = cleanup.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        self._places: dict[int, tuple[int, int]] = {}
 
-    def add(self, text: str) -> None:
-        self._file.write(self._separator + text if self.count else text)
-        self.count += 1
+    def put(self, number: int, text: str) -> None:
+        """Add a piece, or replace the one of that number."""
+        start = self._file.seek(0, os.SEEK_END)
+        self._places[number] = start, self._file.write(text.encode(errors="backslashreplace"))
+
+    def __getitem__(self, number: int) -> str:
+        start, length = self._places[number]
+        self._file.seek(start)
+        return self._file.read(length).decode()
 
     def __iter__(self) -> Iterator[str]:
-        """Everything added, in blocks."""
-        self._file.seek(0)
-        return iter(lambda: self._file.read(1 << 16), "")
+        return map(self.__getitem__, sorted(self._places))
 
 
 def write_pieces(path: Path, *parts: Iterable[str]) -> None:

@@ -30,18 +30,16 @@ COLUMNS = (
     *("restorations_assessed", "chart_needs_review", "chart_review"),
     *("other_findings", "other_findings_assessed", "found_but_not_assessed"),
     *KINDS.values(),
-    *("modality", "model"),
+    *("modality", "model", "chart_reviewed", "chart_corrected"),
 )
 Row = Mapping[str, object]
 
 
 class Table:
-    def __init__(self, path: Path, notation: Notation, cleanup: ExitStack) -> None:
-        self._path, self._notation = path, notation
-        self._rows = Spool(path.parent, cleanup)
-        self._add([{column: column for column in COLUMNS}])
+    def __init__(self, folder: Path, notation: Notation, cleanup: ExitStack) -> None:
+        self._notation, self._rows = notation, Spool(folder, cleanup)
 
-    def add(self, name: str, chart: Chart) -> None:
+    def put(self, number: int, name: str, chart: Chart) -> None:
         teeth, (treatments, rest) = teeth_of(chart), sorts_of(chart)
         rows = [self._tooth(tooth, chart, treatments, rest) for tooth in teeth]
         placed = {id(other) for tooth in teeth for other in tooth.others}
@@ -54,16 +52,20 @@ class Table:
             "other_findings_assessed": "; ".join(rest.assessed),
             "found_but_not_assessed": "; ".join(treatments.unassessed + rest.unassessed),
             "chart_needs_review": "yes" if chart.needs_review else "no",
+            "chart_reviewed": "yes" if chart.reviewed else "no",
+            "chart_corrected": "yes" if chart.corrected else "no",
             "chart_review": " ".join(filter(None, [chart.out_of_scope, *chart.review])),
         }
         nothing = {"status": NOT_ASSESSED if chart.out_of_scope else "nothing found"}
-        self._add({**shared, **row} for row in rows or [nothing])
+        self._rows.put(number, _as_text({**shared, **row} for row in rows or [nothing]))
 
-    def add_failure(self, name: str, cause: str) -> None:
-        self._add([{"file": name, "status": "failed", "chart_needs_review": "yes", "chart_review": cause}])
+    def put_failure(self, number: int, name: str, cause: str) -> None:
+        row = {"file": name, "status": "failed", "chart_needs_review": "yes", "chart_review": cause}
+        self._rows.put(number, _as_text([row | {"chart_reviewed": "no", "chart_corrected": "no"}]))
 
-    def write(self) -> None:
-        write_pieces(self._path, ["\ufeff"], self._rows)  # Excel needs the mark to read UTF-8.
+    def write(self, path: Path) -> None:
+        header = _as_text([{column: column for column in COLUMNS}])
+        write_pieces(path, ["\ufeff", header], self._rows)  # Excel needs the mark to read UTF-8.
 
     def _tooth(self, tooth: Tooth, chart: Chart, treatments: Sort, rest: Sort) -> Row:
         found, numbered = tooth.finding, tooth.name in NUMBERS
@@ -87,12 +89,13 @@ class Table:
             **{column: _has(kind, tooth, chart) for kind, column in KINDS.items()},
         }
 
-    def _add(self, rows: Iterable[Row]) -> None:
-        text = io.StringIO()
-        cells = ({column: spreadsheet_safe(value) for column, value in row.items()} for row in rows)
-        # Quotes keep a name whole where Excel splits at semicolons instead.
-        csv.DictWriter(text, COLUMNS, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
-        self._rows.add(text.getvalue())
+
+def _as_text(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    cells = ({column: spreadsheet_safe(value) for column, value in row.items()} for row in rows)
+    # Quotes keep a name whole where Excel splits at semicolons instead.
+    csv.DictWriter(text, COLUMNS, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
+    return text.getvalue()
 
 
 def _has(kind: str, tooth: Tooth, chart: Chart) -> str:

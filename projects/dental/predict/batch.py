@@ -1,6 +1,7 @@
 """Many radiographs through one model: workers decode, predict and draw while the caller's thread writes."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,24 +10,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-import cv2
-
 from dental.anatomy.chart import Chart
-from dental.anatomy.draw import LONGEST_SIDE, encode_jpeg, to_bytes
+from dental.anatomy.draw import LONGEST_SIDE, encode_jpeg
 from dental.anatomy.notation import Notation
-from dental.charting.layout import straightened
+from dental.charting.layout import pose_of
 from dental.errors import DentalError
-from dental.files import write_bytes, write_json
-from dental.imaging.pseudonyms import with_pseudonym
-from dental.imaging.read import Radiograph, dicom_patient, read_radiograph
+from dental.files import checksum, write_bytes, write_json
+from dental.imaging.read import Radiograph, read_radiograph
+from dental.labels.chart_folder import png_copy
+from dental.labels.coco_writer import ROOT_KEY
 from dental.outputs.chart_file import chart_to_dict
-from dental.outputs.coco import CocoFile
-from dental.outputs.folder import OutputFolder, digest
+from dental.outputs.corrections import Correction, read_correction
+from dental.outputs.folder import OutputFolder
 from dental.outputs.labelme import chart_to_labelme
-from dental.outputs.overlay import draw_chart, window_of
-from dental.outputs.plan import COCO, REPORT, TABLE, Job
-from dental.outputs.report import Report
-from dental.outputs.table import Table
+from dental.outputs.listing import Entry, Listing
+from dental.outputs.overlay import draw_chart, preview_of, window_of
+from dental.outputs.plan import Job
+from dental.outputs.summaries import Summaries
 
 Done = TypeVar("Done")
 
@@ -47,15 +47,17 @@ class Outcome:
     """What became of one radiograph: a chart, the cause of its failure, or neither if it was skipped."""
 
     job: Job
-    chart: Chart | None = None
+    chart: Chart | None = None  # As a person corrected it, if one has.
     failure: str | None = None  # For the terminal: it may hold a path.
     kept_labelme: bool = False
+    kept_correction: bool = False
 
 
 @dataclass
 class _Result:
     chart: Chart
     content: dict[str, Any]  # The chart's JSON file.
+    correction: Correction | None
     pictures: dict[str, bytes]  # And the LabelMe file, by their kind in `plan.FILES`.
 
 
@@ -67,7 +69,7 @@ class _Failure:
 
 def predict_batch(
     model: Predictor,
-    jobs: Iterable[Job],
+    jobs: Sequence[Job],
     out: Path,
     *,
     notation: Notation = "fdi",
@@ -84,41 +86,41 @@ def predict_batch(
         if job.skipped:
             return None
         try:
-            return _predict(model, job, notation, labelme and not (out / job.file("labelme")).exists())
+            return _predict(model, job, out, references[job.root], notation, labelme)
         except DentalError as error:
             cause = str(error).removeprefix(f"{job.source}: ")
-            return _Failure(cause, cause.replace(str(job.source), job.name))
+            return _Failure(cause, cause.replace(str(job.source), job.name).removeprefix(f"{out}{os.sep}"))
         except Exception as error:  # One odd picture must not cost the rest of the batch.
             start = f"could not be charted ({type(error).__name__}"
             return _Failure(f"{start}: {error})", f"{start})")
 
     try:
         with ExitStack() as cleanup:
-            folder = OutputFolder(out, cleanup)
-            coco = CocoFile(out / COCO, model.name, model.classes, cleanup)
-            table = Table(out / TABLE, notation, cleanup)
-            report = Report(out / REPORT, model.name, model.classes, notation, cleanup)
+            folder = OutputFolder(out, jobs, cleanup)
+            references = {root: root.reference(out) for root in {job.root for job in jobs}}
+            listing = Listing(model.name, list(model.classes), notation, [])
+            summaries = Summaries(out, listing, cleanup)
             pool = ThreadPoolExecutor(workers)
             cleanup.callback(pool.shutdown, cancel_futures=True)
-            for job, result in _in_order(pool, work, map(folder.place, jobs), ahead=2 * workers):
-                if result is None:
-                    report.add_skipped(job)
-                    yield Outcome(job)
-                elif isinstance(result, _Failure):
-                    table.add_failure(job.name, result.public)
-                    report.add_failure(job.name, result.public)
-                    yield Outcome(job, failure=result.cause)
-                else:
-                    wrote_labelme = _write(job, result, out)
+            results = _in_order(pool, work, map(folder.place, jobs), ahead=2 * workers)
+            for number, (job, result) in enumerate(results):
+                if isinstance(result, _Result):
+                    kept_labelme = not _write(job, result, out) and labelme
                     folder.charted(job)
-                    coco.add(job, result.content)
-                    table.add(job.name, result.chart)
-                    report.add(job, result.chart)
-                    yield Outcome(job, result.chart, kept_labelme=labelme and not wrote_labelme)
+                    listing.entries.append(
+                        Entry.charted(job.name, job.stem, result.content["sha256"], result.chart)
+                    )
+                    summaries.put(number, result.chart, result.content, correction := result.correction)
+                    chart = correction.chart if correction else result.chart
+                    yield Outcome(job, chart, kept_labelme=kept_labelme, kept_correction=bool(correction))
+                else:
+                    cause = result.public if result else f"{job.skipped}."
+                    listing.entries.append(Entry(job.name, "failed" if result else "skipped", cause=cause))
+                    summaries.put_uncharted(number, listing.entries[-1])
+                    yield Outcome(job, failure=result.cause if result else None)
             if earlier := folder.keep_earlier_summaries():
                 on_earlier_report(earlier)
-            for summary in (coco, table, report):
-                summary.write()
+            summaries.write()
     except OSError as error:
         raise DentalError(f"{out}: cannot be written: {error.strerror or error}") from error
 
@@ -136,29 +138,34 @@ def _in_order(
         yield pending.popleft().result()
 
 
-def _predict(model: Predictor, job: Job, notation: Notation, labelme: bool) -> _Result:
+def _predict(model: Predictor, job: Job, out: Path, root: str, notation: Notation, labelme: bool) -> _Result:
+    """`root` is how the outputs refer to the job's root."""
     radiograph = model.read(job.source)
     chart = model.chart(radiograph)
-    pixels, (x0, y0, x1, y1) = radiograph.pixels, window_of(chart)
+    origin: dict[str, Any] = {
+        "file": job.name,
+        "sha256": checksum(job.source),
+        "orientation": radiograph.orientation,
+        ROOT_KEY: root,
+        "file_name": job.source.relative_to(job.root.base).as_posix(),
+    }
+    correction = read_correction(out, job.stem, origin["sha256"])
+    shown = correction.chart if correction else chart
+    labelme = labelme and not (out / job.file("labelme")).exists()
+    pixels, (x0, y0, x1, y1) = radiograph.pixels, (window := window_of(chart))
     # The file's width at the overlay's scale. A reduction keeps proportions, so the height follows.
     wanted = chart.width if labelme else min(chart.width, LONGEST_SIDE * chart.width // max(x1 - x0, y1 - y0))
     if pixels.shape[1] < wanted:  # People need more detail than the model did.
         pixels = read_radiograph(job.source, (wanted, 1)).pixels
-    preview, drawn = draw_chart(pixels, chart, notation)
+    preview = preview_of(pixels, chart)
+    drawn = draw_chart(preview, window, shown, notation)
     pictures = {"overlay": encode_jpeg(drawn), "preview": encode_jpeg(preview)}
     if labelme:
-        upright, pixels = straightened(chart, pixels)
-        # In ASCII, since some LabelMe releases read with the system's encoding.
-        shapes = json.dumps(chart_to_labelme(upright, Path(job.file("labelme_picture")).name)).encode()
-        png, patient = cv2.imencode(".png", to_bytes(pixels))[1].tobytes(), dicom_patient(job.source)
-        pictures["labelme_picture"] = with_pseudonym(png, patient) if patient else png
-        pictures["labelme"] = shapes  # Last, so that it never lacks its picture.
-    origin = {
-        "file": job.name,
-        "sha256": digest(job.source),
-        "orientation": radiograph.orientation,
-    }
-    return _Result(chart, origin | chart_to_dict(chart, notation), pictures)
+        picture, revision = Path(job.file("labelme_picture")).name, correction.revision if correction else ""
+        pictures["labelme_picture"] = png_copy(pose_of(shown).upright_pixels(pixels), job.source)
+        # Last, so that it never lacks its picture. In ASCII, as LabelMe may use the system's encoding.
+        pictures["labelme"] = json.dumps(chart_to_labelme(shown, picture, revision)).encode()
+    return _Result(chart, origin | chart_to_dict(chart, notation), correction, pictures)
 
 
 def _write(job: Job, result: _Result, out: Path) -> bool:

@@ -58,7 +58,7 @@ class Finding:
 
 def by_kind(findings: Sequence[Finding]) -> dict[Kind, list[Finding]]:
     """Gravest first."""
-    kinds = sorted(Kind, key=lambda kind: not kind.stops_training)
+    kinds = sorted(Kind, key=lambda kind: (not kind.stops_training, not kind.misleads))
     return {kind: found for kind in kinds if (found := [f for f in findings if f.problem.kind is kind])}
 
 

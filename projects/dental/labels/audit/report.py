@@ -26,6 +26,8 @@ from dental.labels.parsing import some
 from dental.labels.problems import Box
 
 WIDTH = 720
+LETTER = 9, 15  # The room that one takes in a picture.
+MAX_NAMED = 200  # Names in one picture that are kept apart.
 MAX_PICTURED = 500  # Files for each kind of finding. The rest are listed.
 
 
@@ -80,7 +82,8 @@ def summary(datasets: Sequence[Dataset], findings: Sequence[Finding], limit: int
         lines.append(f"Training reads {', '.join(common)}.")
     for kind, found in by_kind(findings).items():
         cards = _cards(found)
-        lines.append(f"\n{kind.value}: {len(cards)}{' (stops training)' if kind.stops_training else ''}")
+        gravity = " (stops training)" if kind.stops_training else " (mend before training)" * kind.misleads
+        lines.append(f"\n{kind.value}: {len(cards)}{gravity}")
         told = [": ".join(filter(None, [card.place, some([*card.messages], 3, "; ")])) for card in cards]
         lines.append("  " + some(told, limit, "\n  "))
         lines += [f"  To mend: {remedy}." for remedy in remedies(found)]
@@ -96,6 +99,23 @@ def _outlines(annotation: Annotation, marked: bool) -> list[np.ndarray]:
     return Patch.from_rle(annotation.segmentation).outlines() if marked else []  # Decoding a mask is slow.
 
 
+def _place_names(shapes: list[dict[str, Any]], size: tuple[int, int]) -> None:
+    """Give each shape the `centre` of its name: at its own, or the nearest free place above or below."""
+    taken: list[tuple[float, float, float]] = []
+    for shape in shapes:
+        (x0, y0, x1, y1), half = shape["box"], LETTER[0] * len(shape["name"]) / 2
+        x, y = min(max((x0 + x1) / 2, half), size[0] - half), (y0 + y1) / 2
+        if shape["name"] and len(taken) < MAX_NAMED:
+            near = [there for at, there, other in taken if abs(at - x) < half + other]
+            rows = (y + LETTER[1] * step * side for step in range(12) for side in (1, -1))
+            inside = (row for row in rows if LETTER[1] / 2 <= row <= size[1] - LETTER[1] / 2)
+            y = next(
+                (row for row in inside if all(abs(row - there) >= LETTER[1] - 0.01 for there in near)), y
+            )
+            taken.append((x, y, half))
+        shape["centre"] = round(x, 1), round(y, 1)
+
+
 def _picture(record: Record, boxes: set[Box]) -> dict[str, Any]:
     """What the template draws, in its own pixels: the image if there is one, with the labels on it."""
     scale = WIDTH / max(record.width, record.height)
@@ -109,13 +129,13 @@ def _picture(record: Record, boxes: set[Box]) -> dict[str, Any]:
         jpeg = None
     shapes = []
     for annotation in record.annotations:
-        x0, y0, x1, y1 = box = annotation.box
+        box = annotation.box
         outlines = [(o * scale).round().astype(int).ravel() for o in _outlines(annotation, box in boxes)]
         shapes.append(
             {
                 "name": annotation.name if is_tooth(annotation.name) or box in boxes else "",
                 "marked": box in boxes,
-                "centre": (round((x0 + x1) / 2 * scale), round((y0 + y1) / 2 * scale)),
+                "box": np.multiply(box, scale),
                 "path": "".join(f"M{' '.join(map(str, outline.tolist()))}Z" for outline in outlines),
             }
         )
@@ -124,6 +144,7 @@ def _picture(record: Record, boxes: set[Box]) -> dict[str, Any]:
         x0, y0, x1, y1 = np.clip(np.multiply(box, scale), 0, size * 2).round().tolist()
         frames.append((x0 - 6, y0 - 6, x1 - x0 + 12, y1 - y0 + 12))
     shapes.sort(key=lambda shape: bool(shape["marked"]))
+    _place_names(shapes[::-1], size)
     return {"title": record.title, "size": size, "jpeg": jpeg, "shapes": shapes, "frames": frames}
 
 

@@ -1,0 +1,111 @@
+"""Keeps the tables, the COCO files, the reports and the overlays in step with the corrections."""
+
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from filelock import Timeout
+
+from dental.anatomy.draw import encode_jpeg
+from dental.errors import DentalError
+from dental.files import write_bytes
+from dental.imaging.read import read_radiograph
+from dental.labels.chart_folder import LISTING
+from dental.outputs.folder import free_prefix, keep_summaries, summaries_lock
+from dental.outputs.listing import Listing
+from dental.outputs.overlay import draw_chart, window_of
+from dental.outputs.plan import SUMMARIES
+from dental.outputs.summaries import Summaries
+from dental.review.cases import UNLISTED, Cases, read_case
+
+PAUSE, RETRY = 0.3, 3.0  # Seconds to wait for further changes; and between looks at the folder.
+
+
+class Refresher:
+    """Every chart of a run is read once, at its first correction. After that only those that change are."""
+
+    def __init__(self, cases: Cases, cleanup: ExitStack) -> None:
+        self._cases, self._spools = cases, cleanup.enter_context(ExitStack())
+        self._summaries: dict[int, tuple[Listing, Summaries]] = {}  # By the listing's identity.
+        self._stop = threading.Event()
+        self.fault = ""  # Why the last attempt failed.
+
+    def is_behind(self) -> bool:
+        with self._cases.lock:
+            return any(map(self._cases.behind, self._cases.listings.values()))
+
+    def catch_up(self) -> None:
+        cases = self._cases
+        try:
+            cases.reload()
+            while self.is_behind():
+                if not self._summaries.keys() <= set(map(id, cases.listings.values())):
+                    self._summaries.clear()
+                    self._spools.close()
+                self._refresh(*next(item for item in cases.listings.items() if cases.behind(item[1])))
+        except Timeout:
+            raise DentalError(f"{cases.out}: `dental predict` is writing there.") from None
+        except OSError as error:
+            raise DentalError(f"{cases.out}: cannot be written: {error.strerror or error}.") from error
+
+    def _refresh(self, prefix: str, listing: Listing) -> None:
+        """It works on a copy, so that the listing names only the corrections that are in the files."""
+        cases, out, behind = self._cases, self._cases.out, self._cases.behind(listing)
+        fresh = id(listing) not in self._summaries
+        copy = replace(listing, entries=list(map(replace, listing.entries)))
+        summaries = Summaries(out, copy, self._spools) if fresh else self._summaries[id(listing)][1]
+        for number in range(len(listing.entries)) if fresh else behind:
+            self._put(summaries, number, listing, redraw=number in behind)
+        self._summaries[id(listing)] = listing, summaries
+        with summaries_lock(out):
+            if cases.reload():
+                return
+            name = prefix
+            if prefix == UNLISTED and (out / LISTING).exists():
+                name = free_prefix(out)
+            elif prefix == UNLISTED:
+                name = ""
+                if any((out / summary).exists() for summary in SUMMARIES):
+                    keep_summaries(out)
+            summaries.write(name)
+            with cases.lock:
+                for entry, written in zip(listing.entries, summaries.listing.entries, strict=True):
+                    entry.revision = written.revision
+                cases.wrote_listing(name, prefix)
+
+    def _put(self, summaries: Summaries, number: int, listing: Listing, redraw: bool) -> None:
+        out, entry = self._cases.out, summaries.listing.entries[number]
+        if not entry.stem:
+            return summaries.put_uncharted(number, entry)
+        with self._cases.lock:
+            brief = self._cases.briefs.get(entry.stem)
+        try:
+            case = read_case(out, entry, listing)
+        except DentalError as error:  # One damaged chart must not hold back the others' corrections.
+            cause = str(error).replace(str(out), "…", 1)
+            summaries.put_uncharted(number, replace(entry, group="failed", cause=cause))
+        else:
+            summaries.put(number, case.model, case.content, case.correction)
+            if redraw and (out / entry.file("preview")).is_file():
+                with suppress(DentalError):
+                    preview = read_radiograph(out / entry.file("preview")).pixels
+                    drawn = draw_chart(preview, window_of(case.model), case.chart, listing.notation)
+                    write_bytes(out / entry.file("overlay"), encode_jpeg(drawn))
+        entry.revision = brief.revision if brief else ""  # As of before the reading, so no change is missed.
+
+    def follow(self) -> None:
+        """Catch up after each change, until `stop`."""
+        while True:
+            self._cases.changed.wait(RETRY)
+            if self._stop.wait(PAUSE):
+                return
+            self._cases.changed.clear()
+            try:
+                self.catch_up()
+                self.fault = ""
+            except DentalError as error:
+                self.fault = str(error)
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._cases.changed.set()

@@ -1,0 +1,36 @@
+// Requests to the server that serves this page. Paths are relative, so each carries the token.
+const STOPPED = "Not saved: dental review has stopped. Start it again, and open the address that it prints.";
+
+async function send(path, body) {
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(path, post).catch(() => null);
+  if (response?.ok) return response;
+  if (!response || response.status === 403) throw new Error(STOPPED);
+  const refusal = await response.json().catch(() => ({ error: `That failed (${response.status}), and changed nothing.` }));
+  throw Object.assign(new Error(refusal.error), refusal);
+}
+
+export const ask = async (path, body) => (await send(path, body)).json();
+
+const pictures = new Map(); // The last few, which include the next case's.
+
+async function fetchPicture(id) {
+  const response = await send(`cases/${id}/picture`);
+  const image = new Image();
+  image.src = URL.createObjectURL(await response.blob());
+  await image.decode();
+  return { image, original: response.headers.get("X-Original") === "1" };
+}
+
+// A case's picture, or what is wrong with it.
+export function pictureOf({ id, pose }) {
+  const key = `${id} ${pose}`;
+  const picture = pictures.get(key) ?? fetchPicture(id).catch((error) => (pictures.delete(key), { error }));
+  pictures.delete(key);
+  pictures.set(key, picture);
+  for (const [old, loading] of [...pictures].slice(0, -4)) {
+    pictures.delete(old);
+    loading.then(({ image }) => image && URL.revokeObjectURL(image.src));
+  }
+  return picture;
+}
