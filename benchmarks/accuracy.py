@@ -16,6 +16,7 @@ from dental.labels.audit.quadrants import renumber
 from dental.labels.coco import write_coco
 from dental.labels.dataset import Dataset
 from dental.labels.load import load_dataset
+from dental.outputs.listing import Entry
 from dental.predict import Model
 from dental.scoring.bootstrap import interval, resamplings
 from dental.scoring.charts import compare, labelled_teeth
@@ -73,6 +74,12 @@ def report(model: Model, labels: Dataset) -> None:
     )
     exact = sum(comparisons[n].exact for n in clear)
     print(f"  need no review: {len(clear)}; of those, {listed} list the right teeth and {exact} are exact")
+    order = sorted(range(len(charts)), key=lambda n: Entry.charted("", "", "", charts[n]).rank)
+    wrong = [max(c.labelled, c.charted) - len(c.hits) for c in map(comparisons.__getitem__, order)]
+    quarter, half = (sum(wrong[: len(order) // parts]) for parts in (4, 2))
+    print(
+        f"  of {sum(wrong)} wrong teeth, `dental review` shows {quarter} in its first quarter, {half} in half"
+    )
     if labels.by_tooth:
         report_findings(charts, Truth(labels, model.classes))
     print(f"  declined: {sum(bool(chart.out_of_scope) for chart in charts)}")

@@ -9,11 +9,11 @@ For each pyramid level, on the radiographs named or else on the run's first vali
   CAM own       the weight that a channel gives to itself; 100% mixes nothing
   enhanced      how far the fused map moves without the enhanced stream, against that map's own size
   varying       the same, without each channel's mean over the picture, which a bias could have supplied
-The first picture's maps are drawn in RUN_DIR/attention.png.
+The first picture's maps are drawn in RUN_DIR/attention.png, and the gates through training in gates.png.
 """
 
 import argparse
-import io
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,8 +27,8 @@ from torch import Tensor
 from dental.engine.config import load_config
 from dental.engine.loop import trained_model
 from dental.errors import DentalError, exit_status
+from dental.evaluation.plots import save_figure
 from dental.export.onnx_file import final_weights, sample_radiographs
-from dental.files import write_bytes
 from dental.imaging.view import to_channels, to_view
 from dental.modeling.co_mask import without_means
 from dental.modeling.dual_attention import DualAttention
@@ -88,9 +88,23 @@ def draw(image: Tensor, levels: dict[str, Level], path: Path) -> None:
         for axis, (title, values) in zip(row, maps.items(), strict=True):
             figure.colorbar(axis.imshow(values, vmin=0), ax=axis)
             axis.set_title(f"{name}: {title}", fontsize=10)
-    content = io.BytesIO()
-    figure.savefig(content, format="png")
-    write_bytes(path, content.getvalue())
+    save_figure(figure, path)
+
+
+def draw_gates(metrics: Path, path: Path) -> None:
+    rows = [json.loads(line) for line in metrics.read_text().splitlines()]
+    figure = Figure(figsize=(7, 3.5), layout="constrained")
+    axis = figure.subplots()
+    for key in sorted({key for row in rows for key in row if key.startswith("gate/")}):
+        level, kind = key.split(".")[-2:]
+        steps, values = zip(*((row["iteration"], row[key]) for row in rows if key in row), strict=True)
+        axis.plot(
+            steps, values, "-" if kind == "position" else "--", c=f"C{level[1:]}", label=f"{level} {kind}"
+        )
+    axis.axhline(0, color="grey", linewidth=0.8)
+    axis.set(xlabel="step", ylabel="gate λ")
+    figure.legend(loc="outside right upper")
+    save_figure(figure, path)
 
 
 @torch.no_grad()
@@ -110,6 +124,8 @@ def inspect(run: Path, paths: Sequence[Path]) -> int:
     rows = [{"level": name} | figures(*level) for name, level in levels.items()]
     print(tabulate(rows, "keys", disable_numparse=True, stralign="right"))
     draw(images[0], levels, weights.parent / "attention.png")
+    if (metrics := weights.parent / "metrics.json").exists():
+        draw_gates(metrics, weights.parent / "gates.png")
     print(f"Over {len(images)} pictures. The first one's maps are in {weights.parent / 'attention.png'}.")
     return 0
 

@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -201,3 +202,21 @@ def test_the_page_names_no_user_and_no_parent_folder(tmp_path, monkeypatch, type
     page = (tmp_path / "work" / "output" / "check.html").read_text()
     assert all(kept in page for kept in ("in/a.json", "cut.json", "broken.png", "lost.png", "dental check"))
     assert not re.findall(rf"alice|smith|study|{tmp_path.name}", re.sub('base64,[^"]+', "", page))
+
+
+def test_the_page_says_what_to_do_and_keeps_crowded_numbers_apart(tmp_path, browser):
+    crowded = [
+        shape(number, points=[[40, 40], [60 + n, 40], [60, 90]]) for n, number in enumerate(LOWER[:5] * 2)
+    ]
+    labelme(tmp_path / "set/a.json", crowded)
+    main(["check", str(tmp_path / "set"), "--out", str(tmp_path)])
+    page = browser.new_page()
+    page.goto((tmp_path / "check.html").as_uri())
+    assert "Mend it first" in page.inner_text("tr:has-text('number used twice')")
+    card = page.locator("#REPEATED ~ .cards article").first
+    width = card.locator("svg").first.bounding_box()["width"]
+    card.get_by_label("Enlarge").check()
+    boxes = sorted((text.bounding_box() for text in card.locator("text").all()), key=lambda box: box["y"])
+    assert len(boxes) == 10 and all(a["y"] + 0.8 * a["height"] < b["y"] for a, b in pairwise(boxes))
+    assert card.locator("svg").first.bounding_box()["width"] > 1.5 * width
+    page.close()

@@ -203,7 +203,9 @@ def test_gates_are_reported_and_drawn(trained, capsys):
     gate = read_weights(trained / "model_final.pth")["model"]["backbone.fusions.p3.channel.gate"].item()
     row = next(line.split() for line in capsys.readouterr().out.splitlines() if "p3" in line.split())
     assert gate != 0 and row[2] == f"{gate:.3f}"
-    assert (trained / "attention.png").read_bytes().startswith(b"\x89PNG")
+    assert all(
+        (trained / f"{name}.png").read_bytes().startswith(b"\x89PNG") for name in ("attention", "gates")
+    )
 
 
 def write_labelme(crops, folder, relabel):

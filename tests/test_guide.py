@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import cv2
@@ -11,7 +10,8 @@ import numpy as np
 
 from dental.cli import main
 from dental.data.phantoms import draw_phantom
-from dental.labels.load import load_dataset
+from test_outputs import table
+from test_review_folder import REVIEW, act, reviewing
 
 GUIDE = Path(__file__).parents[1] / "docs/guide.md"
 SHORT = ["train.max_iter=1", "train.pretrained=false", "train.cpu_processes=1", "data.batch_size=1"]
@@ -43,13 +43,13 @@ def test_the_guide_runs_from_start_to_end(tmp_path, monkeypatch):
         write_phantom(Path("clinic" if patient < 10 else "new", f"{patient:04}_2024.png"), patient < 10)
     lines = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S)).splitlines()
     for program, *arguments in map(shlex.split, lines):
-        if program == "mv":
-            shutil.move(*arguments)
+        assert program == "dental"
+        if arguments[0] == "review":  # In place of a person at the browser.
+            with reviewing(Path(arguments[1])) as cases:
+                act(cases, "0010_2024", REVIEW)
         else:
             assert main([*arguments, *EXTRA.get(arguments[0], [])]) == 0, arguments
     assert "From the shipped model" in Path("study/results.md").read_text()
-    assert [len(record.annotations) > 10 for record in load_dataset("clinic/corrected").records] == [
-        True,
-        True,
-    ]
-    assert Path("output/round-2/model_final.pth").exists()
+    assert "charts/: 1 radiographs" in Path("output/round-2/log.txt").read_text()
+    models = {(row["model"], row["chart_reviewed"]) for row in table(Path("charts"))}
+    assert models == {("clinic.onnx", "yes"), ("clinic-2.onnx", "no")}

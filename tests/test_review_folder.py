@@ -21,6 +21,7 @@ from dental.labels.coco import write_coco
 from dental.labels.load import load_dataset
 from dental.outputs.chart_file import load_chart
 from dental.outputs.folder import summaries_lock
+from dental.review import refresher
 from dental.review.cases import Cases, Outdated
 from dental.review.refresher import Refresher
 from test_outputs import (
@@ -161,6 +162,21 @@ def test_the_summaries_wait_for_a_run_and_catch_up_later():
     assert found("a.png")[-1] == "37"
 
 
+def test_a_run_that_ends_during_a_refresh_keeps_its_summaries(monkeypatch):
+    def after_another_run(out):
+        monkeypatch.setattr(refresher, "summaries_lock", summaries_lock)
+        predict(picture(Path("c.png"), 7), "--out", OUT)
+        cases.queue()
+        return summaries_lock(out)
+
+    chart_two()
+    monkeypatch.setattr(refresher, "summaries_lock", after_another_run)
+    with reviewing() as cases:
+        act(cases, "a", TO_37)
+    assert {row["file"] for row in table(OUT)} == {"c.png"}
+    assert '"a.png","37","37","found"' in (OUT / "earlier-1.teeth.csv").read_text()
+
+
 def test_a_damaged_correction_is_named_and_never_replaced(capsys):
     chart_two()
     correct("a", TO_37)
@@ -186,7 +202,7 @@ def test_a_folder_of_release_0_1_0_is_reviewed_and_its_summaries_are_kept():
 
 def test_cases_with_more_doubt_come_first():
     doubtful = flagged_chart()
-    doubtful.teeth[0].review = ["Uncertain."]
+    doubtful.teeth[0].score = 0.5
     for level in range(4):
         picture(Path(f"in/{level}.png"), level)
     predict(
@@ -219,8 +235,11 @@ def test_a_folder_is_a_dataset_of_its_reviewed_charts_alone():
     for source in (OUT, OUT / "corrected-charts", "copy/labels.json"):
         a, d = load_dataset(source).records
         assert (a.name, d.name, a.image.resolve()) == ("a.png", "d.png", Path("in/a.png").resolve())
-        assert not a.model_labelled and [len(tooth.has) for tooth in a.annotations[:3]] == [1, 0, 3]
-        assert [(x.name, x.outlined) for x in a.annotations if x.ignored] == [(INDIRECT, False)]
+        assert not a.model_labelled and [len(tooth.has) for tooth in a.annotations[:3]] == [1, 1, 3]
+        assert [(x.name, x.outlined) for x in a.annotations if x.ignored] == [
+            ("caries", False),
+            (INDIRECT, False),
+        ]
         assert [tooth.unsure for tooth in d.annotations[:3]] == [{DIRECT}, {DIRECT}, set()]
         assert (a.labels_every("caries"), d.labels_every("caries")) == (False, True)
 
@@ -314,6 +333,18 @@ def test_a_doubtful_labelme_file_is_refused_and_the_rest_are_taken(change, cause
     in_labelme("b", relabel("36", "37"))
     assert from_labelme() == 1 and cause in capsys.readouterr().err
     assert (found("a.png")[-1], found("b.png")[-1]) == ("36", "37")
+
+
+def test_accepting_a_labelme_file_as_it_is_changes_nothing():
+    chart_two("--labelme", model=FakeModel(treated_chart(), outside_chart()))
+    for stem in "ab":
+        in_labelme(stem, lambda content: content["flags"].update(reviewed=True))
+    assert from_labelme() == 0
+    a, b = (load_chart(OUT / f"corrected-charts/{stem}.json") for stem in "ab")
+    assert sorted((f.name, f.teeth) for f in a.findings) == sorted(
+        (f.name, f.teeth) for f in treated_chart().findings
+    )
+    assert b.reviewed and b.out_of_scope and not (a.corrected or b.corrected)
 
 
 def test_labelme_does_not_overwrite_what_was_done_in_the_browser(capsys):

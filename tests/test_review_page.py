@@ -178,7 +178,7 @@ def test_a_change_survives_a_reload_a_second_tab_and_a_kill(review):
     review.stop(signal.SIGKILL)
     assert press(second, "r").startswith("Not saved") and saved("1").mirrored and not saved("1").reviewed
     assert review.start().locator('#shapes [data-key="28"]').count() == 0
-    assert "Reviewed: 0 of 2" in review.stop(signal.SIGHUP) and "28" not in found("1.png")
+    assert "Reviewed: 0 of 2" in review.stop(signal.SIGTERM) and "28" not in found("1.png")
 
 
 @pytest.mark.parametrize("size", [(1400, 860), (768, 1024), (390, 844)])

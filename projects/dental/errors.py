@@ -42,7 +42,11 @@ class _Output:
         try:
             yield
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second.
+            if error.errno not in (
+                errno.EPIPE,
+                errno.EINVAL,
+                errno.EIO,
+            ):  # Also Windows, and a closed terminal.
                 raise
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self._stream.fileno())

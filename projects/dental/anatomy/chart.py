@@ -17,6 +17,7 @@ class Finding:
     alternative: str | None = None  # For a doubtful tooth: the next most likely number.
     teeth: list[str] = field(default_factory=list)  # For a finding: the numbers it lies on, or stands in for.
     outlined: bool = True  # False: the model learned no outline for it, and the mask only marks its place.
+    ticked: bool = False  # A person set it on its tooth, and did not say where.
 
 
 @dataclass

@@ -104,7 +104,7 @@ def overlay(
             side = 1 if numbers[0] in LOWER + LOWER_PRIMARY else -1
             outwards = side * DOWN[turned][0], side * DOWN[turned][1]
             text = "+".join(written(number, notation) for number in numbers) + query
-            lettering.beyond(text, _apex(points, outwards), outwards, colour, hollow=bool(mark.gaps))
+            lettering.beyond(text, apex(points, outwards), outwards, colour, hollow=bool(mark.gaps))
         elif text := initials(mark.name) * (mark.box is not None and not is_tooth(mark.name)) + query:
             lettering.beside(text, box, colour)
     for tag, box in places:
@@ -116,7 +116,7 @@ def encode_jpeg(picture: np.ndarray, quality: int = 88) -> bytes:
     return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
-def _apex(points: np.ndarray, outwards: Point) -> Point:
+def apex(points: np.ndarray, outwards: Point) -> Point:
     """Level with the outline's end in that direction, and midway between the roots that reach near it."""
     axis = 0 if outwards[0] else 1
     depth = points[:, axis] * outwards[axis]

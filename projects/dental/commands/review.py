@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
         status = _import(cases) if args.from_labelme else _serve(cases, refresher, args)
         if refresher.is_behind():
             print("Bringing the tables and the report up to date…", flush=True)
+        refresher.stop()
         try:
             refresher.catch_up()
         except DentalError as error:
@@ -81,15 +82,13 @@ def _serve(cases: Cases, refresher: Refresher, args: argparse.Namespace) -> int:
     assert isinstance(server, BaseWSGIServer) and server.socket  # As it has one address.
     # Closing the terminal ends it as Ctrl+C does, with the tables up to date.
     for name in {"SIGINT", "SIGTERM", "SIGHUP"}.intersection(dir(signal)):
-        signal.signal(getattr(signal, name), signal.default_int_handler)
-    follower = threading.Thread(target=refresher.follow, daemon=True)
-    follower.start()
+        if name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` asks.
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    refresher.start()
     address = f"http://{LOOPBACK}:{server.socket.getsockname()[1]}/{token}/"
     print(f"Open {address}\nEach change is saved at once. Ctrl+C here ends the review.", flush=True)
     # Without a screen, a text browser would take over the terminal.
     if not args.no_browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)):
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
     server.run()
-    refresher.stop()
-    follower.join()
     return 0

@@ -26,7 +26,8 @@ PREDICTIONS, LISTING = "predictions.coco.json", "listing.json"
 
 
 def is_output(folder: Path) -> bool:
-    return (folder / MARKER).is_file()
+    """A copy may lack the hidden marker."""
+    return (folder / MARKER).is_file() or all((folder / name).exists() for name in (LISTING, PREDICTIONS))
 
 
 def stems_in(folder: Path) -> list[str]:

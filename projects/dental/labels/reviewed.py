@@ -27,7 +27,7 @@ from dental.labels.dataset import Dataset, Record
 from dental.labels.pairing import Wanted, numbered
 from dental.labels.parsing import image_size, text
 
-BY_TOOTH = frozenset({DIRECT, INDIRECT, ROOT_CANAL})  # A reviewer may tick these without drawing them.
+BY_TOOTH = frozenset({DIRECT, INDIRECT, ROOT_CANAL})  # So is any other kind that a reviewer ticks.
 
 
 def _upright(pixels: np.ndarray, chart: Mapping[str, Any]) -> np.ndarray:
@@ -66,21 +66,18 @@ def _record(out: Path, stem: str, chart: Mapping[str, Any]) -> Record:
             rle = Patch.tight(_upright(Patch.from_rle(rle).within((0, 0, width, height)), chart)).to_rle(
                 *size
             )
-        # A ticked restoration's mask is only a guess at its place.
-        ticked = name in BY_TOOTH and not outlined
+        guessed = found.get("ticked", False) or (name in BY_TOOTH and not outlined)  # Its place is unknown.
         rle = shapes.run_lengths(rle, record)
-        if annotation := shapes.add_instance(record, name, [rle], ticked, outlined):
+        if annotation := shapes.add_instance(record, name, [rle], guessed, outlined):
             added.append((annotation, found["teeth"], rle))
     teeth = [annotation for annotation, _, _ in added if is_tooth(annotation.name)]
     unnumbered = [
         (annotation, Patch.from_rle(rle)) for annotation, _, rle in added if annotation.name == TOOTH
     ]
-    for kind, numbers, rle in (entry for entry in added if entry[0].name in BY_TOOTH):
+    for kind, numbers, rle in (entry for entry in added if not is_tooth(entry[0].name)):
         under = [] if numbers else teeth_under(Patch.from_rle(rle), [mask for _, mask in unnumbered])
         for tooth in [tooth for tooth in teeth if tooth.name in numbers] + [unnumbered[n][0] for n in under]:
             tooth.has |= {kind.name}
-    for tooth in teeth:
-        tooth.unsure = BY_TOOTH.difference(chart["restorations_assessed"], tooth.has)
     return record
 
 
@@ -99,11 +96,13 @@ def read_reviewed(out: Path, wanted: Wanted = None) -> Dataset:
                     assessed.append(chart["restorations_assessed"])
         except DentalError as error:
             dataset.unreadable.append(str(error))
-    kinds = {a.name for record in dataset.records for a in record.annotations if not is_tooth(a.name)}
-    dataset.by_tooth = sorted(kinds & BY_TOOTH)
+    findings = [a for record in dataset.records for a in record.annotations if not is_tooth(a.name)]
+    by_tooth = {found.name for found in findings if found.ignored or found.name in BY_TOOTH}
+    dataset.by_tooth, kinds = sorted(by_tooth), frozenset(found.name for found in findings)
     for record, looked_for in zip(dataset.records, assessed, strict=True):
-        record.unassessed = frozenset(kinds.difference(looked_for))
-        for annotation in record.annotations:
-            annotation.unsure &= kinds
+        record.unassessed = kinds.difference(looked_for)
+        for tooth in (annotation for annotation in record.annotations if is_tooth(annotation.name)):
+            tooth.has &= by_tooth
+            tooth.unsure = (record.unassessed & by_tooth) - tooth.has
     numbered(dataset.records)
     return dataset

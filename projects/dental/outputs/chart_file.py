@@ -28,6 +28,7 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
             "alternative": found.alternative,
             "teeth": list(found.teeth),
             "outlined": found.outlined,
+            **({"ticked": True} if found.ticked else {}),
             "mask": found.mask.to_rle(chart.width, chart.height),
         }
 
@@ -85,6 +86,7 @@ def chart_from_dict(content: Mapping[str, Any], path: str | Path) -> Chart:
             alternative=stored["alternative"],
             teeth=stored["teeth"],
             outlined=stored.get("outlined", True),
+            ticked=stored.get("ticked", False),
         )
 
     def doubt(stored: dict[str, Any]) -> Doubt:

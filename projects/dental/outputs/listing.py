@@ -1,8 +1,10 @@
 """listing.json: the radiographs of one run, from which its summaries can be written again."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Literal, get_args
@@ -28,15 +30,15 @@ def group_of(chart: Chart) -> Group:
 
 
 def count_to_review(groups: Iterable[Group]) -> tuple[int, str]:
-    """How many, and in words what they are."""
+    """How many, and in words what they are, unless all are charts with doubts."""
     counts = Counter(group for group in groups if group in TO_REVIEW)
-    return counts.total(), ", ".join(f"{counts[g]} {words}" for g, words in TO_REVIEW.items() if counts[g])
+    parts = [f"{counts[group]} {words}" for group, words in TO_REVIEW.items() if counts[group]]
+    return counts.total(), ", ".join(parts) if counts.total() > counts["flagged"] else ""
 
 
-def expected_errors(chart: Chart) -> float:
-    """Roughly how many teeth and findings a person will have to change, by the model's own doubt."""
-    unsure = sum(1 - tooth.score for tooth in chart.teeth if tooth.review)
-    return round(unsure + 0.5 * len(chart.doubts) + 0.4 * sum(bool(f.review) for f in chart.restorations), 3)
+def doubt_of(chart: Chart) -> float:
+    """How unsure the model is, in all. One doubtful tooth counts for more than many that are nearly sure."""
+    return round(sum((1 - found.score) ** 2 for found in chart.findings) + len(chart.doubts) / 4, 3)
 
 
 @dataclass(slots=True)
@@ -46,12 +48,17 @@ class Entry:
     stem: str = ""  # Empty for a file without a chart.
     cause: str = ""  # Why it has none.
     sha256: str = ""
-    errors: float = 0.0  # `expected_errors` of the model's chart.
+    doubt: float = 0.0  # Of the model's own chart too.
     revision: str = ""  # Of the correction that the summaries hold, if any.
 
     @classmethod
     def charted(cls, name: str, stem: str, sha256: str, chart: Chart) -> "Entry":
-        return cls(name, group_of(chart), stem, sha256=sha256, errors=expected_errors(chart))
+        return cls(name, group_of(chart), stem, sha256=sha256, doubt=doubt_of(chart))
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """In the order of review."""
+        return GROUPS.index(self.group), -self.doubt
 
     def file(self, kind: str) -> str:
         return file_of(self.stem, kind)
@@ -70,23 +77,29 @@ class Listing:
 
     @classmethod
     def read(cls, path: Path) -> "Listing":
-        try:
-            with reading(path):
-                content = json.loads(path.read_bytes())
-                entries = [Entry(**stored) for stored in content["entries"]]
-                listing = cls(content["model"], list(content["classes"]), content["notation"], entries)
-                if listing.notation not in get_args(Notation) or not all(map(_is_sound, entries)):
-                    raise ValueError("has been altered")
-        except DentalError as error:
-            raise DentalError(f"{error} Delete it: the charts and their corrections stay.") from error
+        with _or_delete(path):
+            content = dict(json.loads(path.read_bytes()))
         check_version(content, FORMAT_VERSION, path)
+        with _or_delete(path):
+            entries = [Entry(**stored) for stored in content["entries"]]
+            listing = cls(content["model"], list(content["classes"]), content["notation"], entries)
+            if listing.notation not in get_args(Notation) or not all(map(_is_sound, entries)):
+                raise ValueError("has been altered")
         return listing
+
+
+@contextmanager
+def _or_delete(path: Path) -> Iterator[None]:
+    try:
+        with reading(path):
+            yield
+    except DentalError as error:
+        raise DentalError(f"{error} Delete it: the charts and their corrections stay.") from error
 
 
 def _is_sound(entry: Entry) -> bool:
     """A stem must not lead out of the folder."""
-    odd = (":" in entry.stem or ".." in entry.stem or entry.stem.startswith(("/", "\\"))) and PurePath(
-        entry.stem
-    )
-    escapes = odd and (odd.anchor or ".." in odd.parts[:-1])
-    return not escapes and entry.group in GROUPS and isinstance(entry.name, str) and entry.errors >= 0
+    # Parsing thousands of paths would slow the start, and few could.
+    path = re.search(r"\.\.|:|^[/\\]", entry.stem) and PurePath(entry.stem)
+    escapes = path and (path.anchor or ".." in path.parts[:-1])
+    return not escapes and entry.group in GROUPS and isinstance(entry.name, str) and entry.doubt >= 0

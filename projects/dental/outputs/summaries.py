@@ -1,4 +1,4 @@
-"""A run's table, COCO file, report and listing, which are written together."""
+"""A run's table, COCO file and report, which are written together."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from dental.outputs.coco import CocoFile
 from dental.outputs.corrections import Correction
 from dental.outputs.listing import Entry, Listing
 from dental.outputs.overlay import window_of
-from dental.outputs.plan import COCO, LISTING, REPORT, TABLE
+from dental.outputs.plan import COCO, REPORT, TABLE
 from dental.outputs.report import Report
 from dental.outputs.table import Table
 
@@ -42,8 +42,7 @@ class Summaries:
         self._report.put_uncharted(number, entry)
 
     def write(self, prefix: str = "") -> None:
-        """The listing comes last, as it says which corrections the others hold."""
+        """Write the listing after these, as it says which corrections they hold."""
         self._coco.write(self._out / (prefix + COCO))
         self._table.write(self._out / (prefix + TABLE))
         self._report.write(self._out / (prefix + REPORT))
-        self.listing.write(self._out / (prefix + LISTING))

@@ -25,7 +25,7 @@ from dental.outputs.folder import OutputFolder
 from dental.outputs.labelme import chart_to_labelme
 from dental.outputs.listing import Entry, Listing
 from dental.outputs.overlay import draw_chart, preview_of, window_of
-from dental.outputs.plan import Job
+from dental.outputs.plan import LISTING, Job
 from dental.outputs.summaries import Summaries
 
 Done = TypeVar("Done")
@@ -121,6 +121,7 @@ def predict_batch(
             if earlier := folder.keep_earlier_summaries():
                 on_earlier_report(earlier)
             summaries.write()
+            listing.write(out / LISTING)
     except OSError as error:
         raise DentalError(f"{out}: cannot be written: {error.strerror or error}") from error
 

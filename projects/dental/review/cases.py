@@ -18,7 +18,7 @@ from dental.files import replacing
 from dental.labels.chart_folder import CHARTS, LISTING, is_output, read_chart_file, reading_chart, stems_in
 from dental.outputs.chart_file import chart_from_dict, chart_to_dict
 from dental.outputs.corrections import Brief, Correction, read_briefs, read_correction, revision_of
-from dental.outputs.listing import GROUPS, Entry, Group, Listing
+from dental.outputs.listing import Entry, Group, Listing
 from dental.outputs.plan import file_of
 from dental.review.edits import edit
 
@@ -66,7 +66,7 @@ class Cases:
     """Holds the folder's corrections until `cleanup` closes. Threads share it under `lock`."""
 
     def __init__(self, out: Path, cleanup: ExitStack) -> None:
-        if not is_output(out) and not ((out / CHARTS).is_dir() and (out / LISTING).is_file()):
+        if not is_output(out):
             raise DentalError(
                 f"{out}: is not a folder that `dental predict` wrote. Give the one from its --out."
             )
@@ -100,11 +100,11 @@ class Cases:
         ]
         return {p.name.removesuffix(LISTING): (s.st_mtime_ns, s.st_size) for p in paths for s in [p.stat()]}
 
-    def reload(self) -> bool:
-        """Read the listings if another run has written them, and say whether it had."""
+    def reload(self) -> None:
+        """Read the listings, if another run has written them."""
         with self.lock:
             if (state := self.listings_on_disk()) == self._read_at:
-                return False
+                return
             listings = {prefix: Listing.read(self.out / (prefix + LISTING)) for prefix in state}
             known = {entry.stem for listing in listings.values() for entry in listing.entries}
             if stems := [stem for stem in stems_in(self.out / CHARTS) if stem not in known]:
@@ -117,11 +117,14 @@ class Cases:
                         self._listed.setdefault(entry.stem, (entry, listing))
                 later.update(entry.sha256 for entry in listing.entries)
             self.changed.set()
-            return True
 
-    def wrote_listing(self, prefix: str, known_as: str) -> None:
+    def write_listing(self, written: Listing, prefix: str, known_as: str) -> None:
+        """Note, here and on disk, which corrections a listing's summaries now hold."""
         with self.lock:
-            self.listings[prefix] = self.listings.pop(known_as)
+            written.write(self.out / (prefix + LISTING))
+            listing = self.listings[prefix] = self.listings.pop(known_as)
+            for entry, latest in zip(listing.entries, written.entries, strict=True):
+                entry.revision = latest.revision
             self._read_at = self.listings_on_disk()
 
     def _listing_of(self, stems: list[str]) -> Listing:
@@ -142,17 +145,18 @@ class Cases:
         return listing
 
     def group(self, entry: Entry) -> Group:
-        return self.briefs[entry.stem].group if entry.stem in self.briefs else entry.group
+        with self.lock:
+            return self.briefs[entry.stem].group if entry.stem in self.briefs else entry.group
 
     def queue(self) -> list[Entry]:
-        """Where the model expects most errors first. Corrections do not change the order."""
+        """The most doubtful first. Corrections do not change the order."""
         with self.lock:
             self.reload()
             failed = (
                 [e for e in self.listings[""].entries if e.group == "failed"] if "" in self.listings else []
             )
             entries = [entry for entry, _ in self._listed.values()] + failed
-        return sorted(entries, key=lambda entry: (GROUPS.index(entry.group), -entry.errors))
+        return sorted(entries, key=lambda entry: entry.rank)
 
     def behind(self, listing: Listing) -> list[int]:
         """The numbers of its entries whose summaries lack the present correction."""
@@ -168,7 +172,10 @@ class Cases:
         with self.lock:
             if stem not in self._listed:
                 raise DentalError("This folder has no such chart.")
-            return read_case(self.out, *self._listed[stem])
+            self._note(
+                case := read_case(self.out, *self._listed[stem])
+            )  # Its file may have been moved by hand.
+            return case
 
     def act(self, stem: str, revision: str, request: Mapping[str, Any]) -> tuple[Case, str, str | None]:
         """Do and save one action. Gives the case after it, what to tell the person, and the key to select."""
@@ -213,11 +220,15 @@ class Cases:
         path = self.out / case.entry.file("corrected")
         if content is None:
             path.unlink(missing_ok=True)
-            self.briefs.pop(case.entry.stem, None)
             case.correction = None
         else:
             case.correction = Correction(chart_from_dict(content, path), content)
             with replacing(path, sync=True) as file:
                 file.write(json.dumps(content, indent=1).encode())
-            self.briefs[case.entry.stem] = Brief.of(content)
+        self._note(case)
         self.changed.set()
+
+    def _note(self, case: Case) -> None:
+        self.briefs.pop(case.entry.stem, None)
+        if case.correction:
+            self.briefs[case.entry.stem] = Brief.of(case.correction.content)

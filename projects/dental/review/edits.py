@@ -133,7 +133,7 @@ class Editor:
 
     def outline(self, key: str, polygons: list[Polygon]) -> Done:
         found, mask = self._find(key), self._mask(polygons)
-        found.mask, found.box, found.outlined = mask, mask.box, True
+        found.mask, found.box, found.outlined, found.ticked = mask, mask.box, True, False
         return Done("Outline changed.", found)
 
     def toggle(self, key: str, kind: str) -> Done:
@@ -163,7 +163,7 @@ class Editor:
             self._add(decided(left_out))
         else:
             mask = part_of(found, describe(kind).site, self._is_upper(found))
-            self._add(Finding(kind, 1.0, mask.box, mask, teeth=numbers, outlined=False))
+            self._add(Finding(kind, 1.0, mask.box, mask, teeth=numbers, outlined=False, ticked=True))
         return Done(f"Set: {kind}.", found)
 
     def missing(self, key: str) -> Done:

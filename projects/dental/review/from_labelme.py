@@ -10,7 +10,7 @@ import numpy as np
 
 from dental.anatomy.arch import expected_boxes
 from dental.anatomy.chart import Chart, Finding
-from dental.anatomy.classes import COMMON_NAMES, is_tooth
+from dental.anatomy.classes import COMMON_NAMES, fills_a_gap, is_tooth
 from dental.anatomy.notation import NUMBERS
 from dental.charting.charts import attach
 from dental.charting.layout import pose_of
@@ -69,11 +69,28 @@ def _findings(record: Record, earlier: Chart, classes: Sequence[str]) -> Iterato
         )
         mask = Patch.from_rle(rle := record.rle(annotation))
         if same := known.get(rle["counts"] if annotation.outlined else mask.box):
-            yield Finding(
-                name, same.score if same.name == name else 1.0, same.box, same.mask, outlined=same.outlined
-            )
+            score = same.score if same.name == name else 1.0
+            yield Finding(name, score, same.box, same.mask, outlined=same.outlined, ticked=same.ticked)
         else:
             yield Finding(name, 1.0, mask.box, mask, outlined=annotation.outlined)
+
+
+def _attach(chart: Chart, earlier: Chart) -> None:
+    """By position. But while no tooth's number has changed, a finding that was not touched keeps its own."""
+    numbered = [tooth for tooth in chart.teeth if tooth.name in NUMBERS]
+    frame = np.array([0, 0, chart.width, chart.height])
+    attach(chart.restorations, numbered, expected_boxes(numbered, frame) if numbered else {})
+    before = {tooth.name: tooth.mask for tooth in earlier.teeth if tooth.name in NUMBERS}
+    kept = len(before) == len(numbered) and all(
+        tooth.name in before and 2 * tooth.mask.overlap(before[tooth.name]) > tooth.mask.area
+        for tooth in numbered
+    )
+    places = {(id(found.mask), found.name): found.teeth for found in earlier.restorations if kept}
+    gaps_kept = all((id(f.mask), f.name) in places for f in chart.restorations if fills_a_gap(f.name))
+    for found in chart.restorations:
+        found.review = []
+        if gaps_kept or not fills_a_gap(found.name):
+            found.teeth = places.get((id(found.mask), found.name), found.teeth)
 
 
 def _said(chart: Chart) -> Sequence[object]:
@@ -91,14 +108,12 @@ def chart_from_labelme(case: Case, path: Path, content: Any) -> Chart:
     found = list(_findings(record, earlier, case.listing.classes))
     teeth, others = ([f for f in found if is_tooth(f.name) == wanted] for wanted in (True, False))
     chart = replace(earlier, teeth=teeth, restorations=others, doubts=[], reviewed=True)
-    if chart.out_of_scope:
+    changed = _said(chart) != _said(earlier)
+    if chart.out_of_scope and (changed or not (content.get("flags") or {}).get("out_of_scope")):
         set_scope(chart, "panoramic" if len(teeth) > PANORAMIC_TEETH else "bitewing")
-    numbered = [tooth for tooth in teeth if tooth.name in NUMBERS]
-    attach(others, numbered, expected_boxes(teeth, np.array([0, 0, *pose.size])) if numbered else {})
-    for other in others:
-        other.review = []
+    _attach(chart, earlier)
     settle(chart, [tooth.name for tooth in earlier.teeth])
-    chart.corrected |= _said(chart) != _said(earlier)
+    chart.corrected |= changed
     return replace(pose.stored_chart(chart, (stored.width, stored.height)), negative=stored.negative)
 
 

@@ -9,6 +9,7 @@ from dental.anatomy.attachment import teeth_under
 from dental.anatomy.chart import Chart, Finding
 from dental.anatomy.classes import fills_a_gap, is_tooth, mirror
 from dental.anatomy.notation import LOWER, LOWER_PRIMARY, NUMBERS, PRIMARY, ROWS, TOOTH, UPPER, UPPER_PRIMARY
+from dental.charting.doubts import FAINT, KIND, PRESENCE, WEAK
 from dental.errors import DentalError
 
 # A half turn of the picture exchanges the jaws and the sides.
@@ -69,8 +70,9 @@ def _rename(chart: Chart, new: Mapping[str, str]) -> None:
 
 def _move(chart: Chart, new: Mapping[str, str]) -> None:
     for number, found in holders(chart).items():
-        if number in new:
-            decided(found)
+        if number in new:  # Whether it is there at all is another question.
+            other = [reason for reason in found.review if reason in (PRESENCE, FAINT, KIND, WEAK)]
+            decided(found).review = other
     _rename(chart, new)
 
 

@@ -1,5 +1,6 @@
 """Keeps the tables, the COCO files, the reports and the overlays in step with the corrections."""
 
+import os
 import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -27,7 +28,7 @@ class Refresher:
     def __init__(self, cases: Cases, cleanup: ExitStack) -> None:
         self._cases, self._spools = cases, cleanup.enter_context(ExitStack())
         self._summaries: dict[int, tuple[Listing, Summaries]] = {}  # By the listing's identity.
-        self._stop = threading.Event()
+        self._stop, self._follower = threading.Event(), threading.Thread(target=self._follow, daemon=True)
         self.fault = ""  # Why the last attempt failed.
 
     def is_behind(self) -> bool:
@@ -58,20 +59,19 @@ class Refresher:
             self._put(summaries, number, listing, redraw=number in behind)
         self._summaries[id(listing)] = listing, summaries
         with summaries_lock(out):
-            if cases.reload():
+            cases.reload()
+            if cases.listings.get(prefix) is not listing:  # Another run has ended since.
                 return
-            name = prefix
-            if prefix == UNLISTED and (out / LISTING).exists():
-                name = free_prefix(out)
-            elif prefix == UNLISTED:
-                name = ""
-                if any((out / summary).exists() for summary in SUMMARIES):
-                    keep_summaries(out)
-            summaries.write(name)
-            with cases.lock:
-                for entry, written in zip(listing.entries, summaries.listing.entries, strict=True):
-                    entry.revision = written.revision
-                cases.wrote_listing(name, prefix)
+            summaries.write(name := self._place_for_unlisted() if prefix == UNLISTED else prefix)
+            cases.write_listing(summaries.listing, name, prefix)
+
+    def _place_for_unlisted(self) -> str:
+        out = self._cases.out
+        if (out / LISTING).exists():
+            return free_prefix(out)
+        if any((out / summary).exists() for summary in SUMMARIES):
+            keep_summaries(out)
+        return ""
 
     def _put(self, summaries: Summaries, number: int, listing: Listing, redraw: bool) -> None:
         out, entry = self._cases.out, summaries.listing.entries[number]
@@ -82,7 +82,7 @@ class Refresher:
         try:
             case = read_case(out, entry, listing)
         except DentalError as error:  # One damaged chart must not hold back the others' corrections.
-            cause = str(error).replace(str(out), "…", 1)
+            cause = str(error).removeprefix(f"{out}{os.sep}")
             summaries.put_uncharted(number, replace(entry, group="failed", cause=cause))
         else:
             summaries.put(number, case.model, case.content, case.correction)
@@ -93,8 +93,11 @@ class Refresher:
                     write_bytes(out / entry.file("overlay"), encode_jpeg(drawn))
         entry.revision = brief.revision if brief else ""  # As of before the reading, so no change is missed.
 
-    def follow(self) -> None:
+    def start(self) -> None:
         """Catch up after each change, until `stop`."""
+        self._follower.start()
+
+    def _follow(self) -> None:
         while True:
             self._cases.changed.wait(RETRY)
             if self._stop.wait(PAUSE):
@@ -109,3 +112,5 @@ class Refresher:
     def stop(self) -> None:
         self._stop.set()
         self._cases.changed.set()
+        if self._follower.is_alive():
+            self._follower.join()

@@ -9,7 +9,7 @@ import numpy as np
 
 from dental.anatomy.chart import Chart, Doubt
 from dental.anatomy.classes import COMMON_NAMES, fills_a_gap, is_tooth
-from dental.anatomy.draw import to_bytes
+from dental.anatomy.draw import apex, to_bytes
 from dental.anatomy.notation import LOWER, LOWER_PRIMARY, NUMBERS, Notation, written
 from dental.anatomy.symbols import symbol
 from dental.charting.layout import pose_of
@@ -37,6 +37,8 @@ def _objects(chart: Chart, notation: Notation) -> list[dict[str, Any]]:
     for found in chart.findings:
         number, tooth = number_of(found), carrier.get(id(found), found)
         high = upper.get(id(tooth), found.box[1] + found.box[3] < chart.height)
+        high = number not in LOWER + LOWER_PRIMARY if number else high
+        points = np.concatenate(found.mask.outlines() or [np.reshape(found.box, (2, 2))])
         objects.append(
             {
                 "key": keys[id(found)],
@@ -51,7 +53,8 @@ def _objects(chart: Chart, notation: Notation) -> list[dict[str, Any]]:
                 else "finding",
                 "on": keys[id(tooth)] if tooth is not found else None,
                 "teeth": found.teeth,
-                "upper": number not in LOWER + LOWER_PRIMARY if number else high,
+                "upper": high,
+                "apex": apex(points, (0, -1 if high else 1))[0],
                 "flagged": bool(found.review),
                 "outlined": found.outlined,
                 "colour": colour_of(found.name),

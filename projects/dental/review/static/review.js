@@ -81,7 +81,8 @@ function run(name) {
 }
 
 function nameOf(event) {
-  const key = NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
+  const foreign = /^\P{ASCII}$/u.test(event.key) && /^Key/.test(event.code); // A keyboard without Latin letters.
+  const key = foreign ? event.code.slice(3) : (NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key));
   return event.shiftKey && `Shift+${key}` in BOUND ? `Shift+${key}` : key;
 }
 

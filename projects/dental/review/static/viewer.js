@@ -65,12 +65,13 @@ function corners(box, isSelected) {
 
 // Each tag stands beyond its root, and further out where another is in the way. The selected ones come first.
 function tags(items) {
-  const taken = [];
-  return items.sort((a, b) => isChosen(b) - isChosen(a)).flatMap((item) => {
+  const [taken, leaders] = [[], []];
+  const plates = items.sort((a, b) => isChosen(b) - isChosen(a)).flatMap((item) => {
     const [x0, y0, x1, y1] = boxOnStage(item.box);
     if (x1 < 0 || x0 > stage.clientWidth || y1 < 0 || y0 > stage.clientHeight) return [];
     const width = 8 * item.text.length + 5;
-    const x = clamp((x0 + x1 - width) / 2, 0, stage.clientWidth - width);
+    const tip = item.apex === undefined ? (x0 + x1) / 2 : toStage([item.apex, 0])[0];
+    const x = clamp(tip - width / 2, 0, stage.clientWidth - width);
     const first = item.upper ? y0 - TAG_HEIGHT - 7 : y1 + 7;
     const places = [0, 1, 2, 3, -1, -2].map((step) =>
       clamp(first + step * (TAG_HEIGHT + 1) * (item.upper ? -1 : 1), 0, stage.clientHeight - TAG_HEIGHT),
@@ -81,8 +82,12 @@ function tags(items) {
     const flags = { [item.role]: true, flagged: item.flagged, chosen: isChosen(item) };
     const plate = svg("rect", { x, y, width, height: TAG_HEIGHT, rx: 3 });
     const text = svg("text", { x: x + width / 2, y: y + TAG_HEIGHT / 2 }, item.text);
+    const isAway = item.upper ? y < first : y > first;
+    const leader = svg("path", { class: "leader", d: `M${tip} ${item.upper ? y0 : y1}V${y + TAG_HEIGHT / 2}` });
+    if (isAway) leaders.push(leader);
     return svg("g", { class: classes(flags), "data-key": item.key }, plate, text);
-  }).reverse();
+  });
+  return [...leaders, ...plates.reverse()];
 }
 
 function paint() {
