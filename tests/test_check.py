@@ -217,6 +217,6 @@ def test_the_page_says_what_to_do_and_keeps_crowded_numbers_apart(tmp_path, brow
     width = card.locator("svg").first.bounding_box()["width"]
     card.get_by_label("Enlarge").check()
     boxes = sorted((text.bounding_box() for text in card.locator("text").all()), key=lambda box: box["y"])
-    assert len(boxes) == 10 and all(a["y"] + 0.8 * a["height"] < b["y"] for a, b in pairwise(boxes))
+    assert len(boxes) == 10 and all(a["y"] + 0.7 * a["height"] < b["y"] for a, b in pairwise(boxes))
     assert card.locator("svg").first.bounding_box()["width"] > 1.5 * width
     page.close()

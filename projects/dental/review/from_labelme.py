@@ -129,7 +129,7 @@ def _take(cases: Cases, stem: str) -> str:
         unchanged = based_on and digest == content.get(provenance.DIGEST)
         if digest == correction.content.get("labelme") or (unchanged and correction.chart.reviewed):
             return KNOWN
-        if correction.content["edited_in"] != "labelme" and based_on != correction.revision:
+        if correction.content.get("edited_in") != "labelme" and based_on != correction.revision:
             raise DentalError(
                 f"{path}: this chart was also corrected in the browser, and stays as it is there. To take "
                 "the LabelMe file instead, go back to the model's chart in the browser first."

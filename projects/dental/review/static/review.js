@@ -109,7 +109,8 @@ function showTyped() {
 addEventListener("keydown", (event) => {
   const { target } = event;
   const key = nameOf(event);
-  if (target === byId("number") && (key === "Enter" || key === "Escape")) {
+  if (target === byId("number") && typed !== null) target.blur(); // It took the focus in the middle of a number.
+  else if (target === byId("number") && (key === "Enter" || key === "Escape")) {
     const { value } = target;
     if (key === "Enter") onChart(() => commands.setNumber(value));
     target.value = "";
@@ -120,7 +121,7 @@ addEventListener("keydown", (event) => {
     return byId("found").querySelector("button:enabled")?.[key === "Enter" ? "click" : "focus"]();
   }
   const native = target.matches("button, summary, [type=checkbox]") ? ["Space", "Enter"] : target.matches("[type=range]") ? [..."←→↑↓"] : [];
-  if (document.querySelector("dialog[open]") || target === byId("number") || native.includes(key)) return;
+  if (document.querySelector("dialog[open]") || document.activeElement === byId("number") || native.includes(key)) return;
   if (event.altKey || ((event.ctrlKey || event.metaKey) && !/[ZY]$/.test(key))) return;
   if (typeNumber(event, key)) return event.preventDefault();
   if (!BOUND[key]) return;
