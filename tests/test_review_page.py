@@ -174,7 +174,9 @@ def test_a_change_survives_a_reload_a_second_tab_and_a_kill(review):
     press(first, "ArrowRight", "Delete")
     assert "changed elsewhere" in press(second, "ArrowDown", "Delete")
     assert second.locator("#shapes .tooth").count() == 29 == len(saved("1").teeth)
+    unswapped = second.get_attribute("#picture", "src")
     press(second, "s")
+    assert second.get_attribute("#picture", "src") != unswapped
     review.stop(signal.SIGKILL)
     assert press(second, "r").startswith("Not saved") and saved("1").mirrored and not saved("1").reviewed
     assert review.start().locator('#shapes [data-key="28"]').count() == 0

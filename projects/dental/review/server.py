@@ -15,7 +15,7 @@ from dental.outputs.listing import count_to_review
 from dental.review.cases import Case, Cases, Outdated
 from dental.review.numbering import NumberTaken
 from dental.review.refresher import Refresher
-from dental.review.view import describe_case, outline_points, picture_of
+from dental.review.view import describe_case, outline_points, picture_of, pose_name
 
 LOOPBACK = "127.0.0.1"
 MOST_BYTES = 1 << 20  # Of a request.
@@ -108,8 +108,9 @@ def create_app(cases: Cases, refresher: Refresher, token: str, images: Path | No
 
     @app.get("/<token>/cases/<case_id>/picture")
     def picture(case_id: str) -> Response:
-        content, original = picture_of(cases.open(_stem_of(case_id)), cases.out, images)
-        return Response(content, mimetype="image/bmp", headers={"X-Original": str(int(original))})
+        content, original = picture_of(opened := cases.open(_stem_of(case_id)), cases.out, images)
+        headers = {"X-Original": str(int(original)), "X-Pose": pose_name(opened.chart)}
+        return Response(content, mimetype="image/bmp", headers=headers)
 
     @app.get("/<token>/cases/<case_id>/points/<key>")
     def points(case_id: str, key: str) -> Response:

@@ -29,6 +29,11 @@ def _box(sides: Sequence[float] | np.ndarray) -> list[float]:
     return [round(float(side), 1) for side in sides]
 
 
+def pose_name(chart: Chart) -> str:
+    """It changes when the picture must be loaded again."""
+    return f"{chart.turned}{'m' * chart.mirrored}"
+
+
 def _objects(chart: Chart, notation: Notation) -> list[dict[str, Any]]:
     keys = {id(found): key_of(index, found) for index, found in enumerate(chart.findings)}
     upper = dict(zip(map(id, chart.teeth), upper_teeth(chart), strict=True))
@@ -121,7 +126,7 @@ def describe_case(case: Case) -> dict[str, Any]:
         else BADGES[group_of(chart)],
         "hasCorrection": bool(case.correction),
         "outOfScope": chart.out_of_scope,
-        "pose": f"{stored.turned}{'m' * stored.mirrored}",
+        "pose": pose_name(stored),
         "negative": stored.negative,
         "size": [chart.width, chart.height],
         "window": _box(window),

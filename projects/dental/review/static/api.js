@@ -19,18 +19,22 @@ async function fetchPicture(id) {
   const image = new Image();
   image.src = URL.createObjectURL(await response.blob());
   await image.decode();
-  return { image, original: response.headers.get("X-Original") === "1" };
+  return { image, original: response.headers.get("X-Original") === "1", pose: response.headers.get("X-Pose") };
 }
 
-// A case's picture, or what is wrong with it.
-export function pictureOf({ id, pose }) {
-  const key = `${id} ${pose}`;
-  const picture = pictures.get(key) ?? fetchPicture(id).catch((error) => (pictures.delete(key), { error }));
-  pictures.delete(key);
-  pictures.set(key, picture);
-  for (const [old, loading] of [...pictures].slice(0, -4)) {
-    pictures.delete(old);
-    loading.then(({ image }) => image && URL.revokeObjectURL(image.src));
-  }
-  return picture;
+// A case's picture, or what is wrong with it. Without a `pose`, in whichever its chart has.
+export async function pictureOf({ id, pose }) {
+  const loading = pictures.get(id) ?? fetchPicture(id).catch((error) => (pictures.delete(id), { error }));
+  pictures.delete(id);
+  pictures.set(id, loading);
+  for (const old of [...pictures.keys()].slice(0, -4)) forget(old);
+  const picture = await loading;
+  if (!pose || picture.error || picture.pose === pose) return picture;
+  forget(id);
+  return pictureOf({ id });
+}
+
+function forget(id) {
+  pictures.get(id)?.then(({ image }) => image && URL.revokeObjectURL(image.src));
+  pictures.delete(id);
 }

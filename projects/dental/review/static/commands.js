@@ -43,6 +43,7 @@ export async function open(entry) {
   if (!entry) return;
   history.replaceState(null, "", `#${entry.id}`);
   panel.showPosition(entry.id);
+  pictureOf(entry);
   const chart = await ask(`cases/${entry.id}`).catch((error) => {
     document.body.classList.add("broken");
     state.chart = null;
@@ -54,7 +55,7 @@ export async function open(entry) {
   const count = chart.checks.length;
   panel.say(count ? `${count} to check. Space goes to the first.` : "");
   const next = nextToDo();
-  if (next) ask(`cases/${next.id}`).then(pictureOf, () => {});
+  if (next) pictureOf(next);
 }
 
 // Shows what another tab, or another run of the model, has made of the open case.
