@@ -22,7 +22,7 @@ from dental.labels.load import load_dataset
 from dental.outputs.chart_file import load_chart
 from dental.outputs.folder import summaries_lock
 from dental.review import refresher
-from dental.review.cases import Cases, Outdated
+from dental.review.cases import Cases, Outdated, read_case
 from dental.review.refresher import Refresher
 from test_outputs import (
     FakeModel,
@@ -175,6 +175,20 @@ def test_a_run_that_ends_during_a_refresh_keeps_its_summaries(monkeypatch):
         act(cases, "a", TO_37)
     assert {row["file"] for row in table(OUT)} == {"c.png"}
     assert '"a.png","37","37","found"' in (OUT / "earlier-1.teeth.csv").read_text()
+
+
+def test_a_correction_made_during_a_refresh_gets_its_overlay(monkeypatch):
+    def while_reading(*arguments):
+        monkeypatch.setattr(refresher, "read_case", read_case)
+        act(cases, "b", TO_37)
+        return read_case(*arguments)
+
+    chart_two()
+    before = (OUT / "overlays/b.jpg").read_bytes()
+    monkeypatch.setattr(refresher, "read_case", while_reading)
+    with reviewing() as cases:
+        act(cases, "a", TO_37)
+    assert found("b.png")[-1] == "37" and (OUT / "overlays/b.jpg").read_bytes() != before
 
 
 def test_a_damaged_correction_is_named_and_never_replaced(capsys):

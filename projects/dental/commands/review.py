@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         cases = Cases(args.out, cleanup)
         refresher = Refresher(cases, cleanup)
         status = _import(cases) if args.from_labelme else _serve(cases, refresher, args)
-        if refresher.is_behind():
+        if refresher.first_behind():
             print("Bringing the tables and the report up to date…", flush=True)
         refresher.stop()
         try:

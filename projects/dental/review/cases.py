@@ -88,7 +88,7 @@ class Cases:
         if not self._listed:
             raise DentalError(f"{out}: holds no chart.")
 
-    def listings_on_disk(self) -> dict[str, tuple[int, int]]:
+    def _listings_on_disk(self) -> dict[str, tuple[int, int]]:
         """When each was written, and its size."""
         earlier = {
             path: path.name.removeprefix("earlier-").partition(".")[0]
@@ -103,7 +103,7 @@ class Cases:
     def reload(self) -> None:
         """Read the listings, if another run has written them."""
         with self.lock:
-            if (state := self.listings_on_disk()) == self._read_at:
+            if (state := self._listings_on_disk()) == self._read_at:
                 return
             listings = {prefix: Listing.read(self.out / (prefix + LISTING)) for prefix in state}
             known = {entry.stem for listing in listings.values() for entry in listing.entries}
@@ -125,7 +125,7 @@ class Cases:
             listing = self.listings[prefix] = self.listings.pop(known_as)
             for entry, latest in zip(listing.entries, written.entries, strict=True):
                 entry.revision = latest.revision
-            self._read_at = self.listings_on_disk()
+            self._read_at = self._listings_on_disk()
 
     def _listing_of(self, stems: list[str]) -> Listing:
         """Of charts that a killed run left, or one of release 0.1.0."""
@@ -148,6 +148,10 @@ class Cases:
         with self.lock:
             return self.briefs[entry.stem].group if entry.stem in self.briefs else entry.group
 
+    def revision(self, entry: Entry) -> str:
+        """Of its correction, if it has one."""
+        return brief.revision if (brief := self.briefs.get(entry.stem)) else ""
+
     def queue(self) -> list[Entry]:
         """The most doubtful first. Corrections do not change the order."""
         with self.lock:
@@ -164,7 +168,7 @@ class Cases:
             return [
                 number
                 for number, entry in enumerate(listing.entries)
-                if entry.revision != (brief.revision if (brief := self.briefs.get(entry.stem)) else "")
+                if entry.revision != self.revision(entry)
                 and self._listed.get(entry.stem, (None,))[0] is entry
             ]
 
@@ -172,9 +176,8 @@ class Cases:
         with self.lock:
             if stem not in self._listed:
                 raise DentalError("This folder has no such chart.")
-            self._note(
-                case := read_case(self.out, *self._listed[stem])
-            )  # Its file may have been moved by hand.
+            case = read_case(self.out, *self._listed[stem])
+            self._note(case)  # Its file may have been moved by hand.
             return case
 
     def act(self, stem: str, revision: str, request: Mapping[str, Any]) -> tuple[Case, str, str | None]:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 
 from filelock import Timeout
@@ -17,7 +17,7 @@ from dental.outputs.listing import Listing
 from dental.outputs.overlay import draw_chart, window_of
 from dental.outputs.plan import SUMMARIES
 from dental.outputs.summaries import Summaries
-from dental.review.cases import UNLISTED, Cases, read_case
+from dental.review.cases import UNLISTED, Case, Cases, read_case
 
 PAUSE, RETRY = 0.3, 3.0  # Seconds to wait for further changes; and between looks at the folder.
 
@@ -31,19 +31,20 @@ class Refresher:
         self._stop, self._follower = threading.Event(), threading.Thread(target=self._follow, daemon=True)
         self.fault = ""  # Why the last attempt failed.
 
-    def is_behind(self) -> bool:
+    def first_behind(self) -> tuple[str, Listing] | None:
+        """A listing whose summaries lack a correction, with their prefix."""
         with self._cases.lock:
-            return any(map(self._cases.behind, self._cases.listings.values()))
+            return next((item for item in self._cases.listings.items() if self._cases.behind(item[1])), None)
 
     def catch_up(self) -> None:
         cases = self._cases
         try:
             cases.reload()
-            while self.is_behind():
+            while behind := self.first_behind():
                 if not self._summaries.keys() <= set(map(id, cases.listings.values())):
                     self._summaries.clear()
                     self._spools.close()
-                self._refresh(*next(item for item in cases.listings.items() if cases.behind(item[1])))
+                self._refresh(*behind)
         except Timeout:
             raise DentalError(f"{cases.out}: `dental predict` is writing there.") from None
         except OSError as error:
@@ -56,8 +57,8 @@ class Refresher:
         copy = replace(listing, entries=list(map(replace, listing.entries)))
         summaries = Summaries(out, copy, self._spools) if fresh else self._summaries[id(listing)][1]
         for number in range(len(listing.entries)) if fresh else behind:
-            self._put(summaries, number, listing, redraw=number in behind)
-        self._summaries[id(listing)] = listing, summaries
+            self._put(summaries, number)
+        self._summaries[id(listing)] = listing, summaries  # Held, so that its identity is not reused.
         with summaries_lock(out):
             cases.reload()
             if cases.listings.get(prefix) is not listing:  # Another run has ended since.
@@ -73,25 +74,32 @@ class Refresher:
             keep_summaries(out)
         return ""
 
-    def _put(self, summaries: Summaries, number: int, listing: Listing, redraw: bool) -> None:
-        out, entry = self._cases.out, summaries.listing.entries[number]
-        if not entry.stem:
+    def _put(self, summaries: Summaries, number: int) -> None:
+        cases, listing = self._cases, summaries.listing
+        if not (entry := listing.entries[number]).stem:
             return summaries.put_uncharted(number, entry)
-        with self._cases.lock:
-            brief = self._cases.briefs.get(entry.stem)
+        drawn = entry.revision
         try:
-            case = read_case(out, entry, listing)
+            with cases.lock:  # So that the revision is that of the chart.
+                revision = cases.revision(entry)
+                case = read_case(cases.out, entry, listing)
         except DentalError as error:  # One damaged chart must not hold back the others' corrections.
-            cause = str(error).removeprefix(f"{out}{os.sep}")
+            cause = str(error).removeprefix(f"{cases.out}{os.sep}")
             summaries.put_uncharted(number, replace(entry, group="failed", cause=cause))
         else:
             summaries.put(number, case.model, case.content, case.correction)
-            if redraw and (out / entry.file("preview")).is_file():
-                with suppress(DentalError):
-                    preview = read_radiograph(out / entry.file("preview")).pixels
-                    drawn = draw_chart(preview, window_of(case.model), case.chart, listing.notation)
-                    write_bytes(out / entry.file("overlay"), encode_jpeg(drawn))
-        entry.revision = brief.revision if brief else ""  # As of before the reading, so no change is missed.
+            if revision != drawn:
+                self._redraw(case)
+        entry.revision = revision
+
+    def _redraw(self, case: Case) -> None:
+        out = self._cases.out
+        try:
+            preview = read_radiograph(out / case.entry.file("preview")).pixels
+        except DentalError:  # The report says that its pictures are missing.
+            return (out / case.entry.file("overlay")).unlink(missing_ok=True)
+        drawn = draw_chart(preview, window_of(case.model), case.chart, case.listing.notation)
+        write_bytes(out / case.entry.file("overlay"), encode_jpeg(drawn))
 
     def start(self) -> None:
         """Catch up after each change, until `stop`."""

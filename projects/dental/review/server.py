@@ -100,7 +100,7 @@ def create_app(cases: Cases, refresher: Refresher, token: str, images: Path | No
             "reviewed": groups.count("reviewed"),
             "all": len(groups),
         }
-        return _json(counts | {"behind": refresher.is_behind(), "fault": refresher.fault})
+        return _json(counts | {"behind": bool(refresher.first_behind()), "fault": refresher.fault})
 
     @app.get("/<token>/cases/<case_id>")
     def case(case_id: str) -> Response:
