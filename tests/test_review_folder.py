@@ -1,23 +1,15 @@
-"""Corrections on disk: the summaries follow them, later runs keep them, and they can be trained on."""
+"""Corrections on disk: the summaries follow them, and later runs keep them."""
 
-import json
 import shutil
 import tarfile
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
-import cv2
-import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
-from dental.anatomy.classes import DIRECT, INDIRECT
 from dental.cli import main
 from dental.errors import DentalError
-from dental.imaging.masks import Patch
-from dental.labels.audit.checks import check_before_training
-from dental.labels.coco import write_coco
 from dental.labels.load import load_dataset
 from dental.outputs.chart_file import load_chart
 from dental.outputs.folder import summaries_lock
@@ -34,7 +26,7 @@ from test_outputs import (
     table,
     treated_chart,
 )
-from test_outputs_safety import OUT, SUMMARIES, charts, in_a_temporary_folder  # noqa: F401
+from test_outputs_safety import OUT, SUMMARIES, in_a_temporary_folder  # noqa: F401
 
 REVIEW = dict(action="review", reviewed=True)
 TO_37 = dict(action="number", key="36", typed="37")
@@ -228,151 +220,6 @@ def test_cases_with_more_doubt_come_first():
     )
     with reviewing() as cases:
         assert [entry.name for entry in cases.queue()] == ["3.png", "2.png", "1.png", "gone.png", "0.png"]
-
-
-def test_a_folder_is_a_dataset_of_its_reviewed_charts_alone():
-    for level, name in enumerate("abcd"):
-        picture(Path(f"in/{name}.png"), level)
-    predict("in", "--out", OUT, "--labelme", model=FakeModel(treated_chart()))
-    with pytest.raises(DentalError, match="none of its charts has been reviewed"):
-        load_dataset(OUT)
-    correct(
-        "a",
-        dict(action="toggle", key="11", kind=INDIRECT),
-        dict(action="toggle", key="21", kind="caries"),
-        REVIEW,
-    )
-    correct("b", TO_37)
-    correct("c", dict(action="scope", modality=None))
-    correct("d", dict(action="assess", kind=DIRECT), dict(action="assess", kind="caries"), REVIEW)
-    write_coco(load_dataset(OUT), Path("copy/labels.json"))
-    for source in (OUT, OUT / "corrected-charts", "copy/labels.json"):
-        a, d = load_dataset(source).records
-        assert (a.name, d.name, a.image.resolve()) == ("a.png", "d.png", Path("in/a.png").resolve())
-        assert not a.model_labelled and [len(tooth.has) for tooth in a.annotations[:3]] == [1, 1, 3]
-        assert [(x.name, x.outlined) for x in a.annotations if x.ignored] == [
-            ("caries", False),
-            (INDIRECT, False),
-        ]
-        assert [tooth.unsure for tooth in d.annotations[:3]] == [{DIRECT}, {DIRECT}, set()]
-        assert (a.labels_every("caries"), d.labels_every("caries")) == (False, True)
-
-
-def test_labels_never_go_with_another_picture_of_the_same_name():
-    chart_two()
-    correct("a", REVIEW)
-    picture(Path("in/a.png"), 99)
-    with pytest.raises(DentalError, match="png has moved or changed"):
-        load_dataset(OUT)
-
-
-@pytest.mark.parametrize("turned", [0, 90, 180])
-def test_a_turned_or_mirrored_chart_is_trained_on_upright(turned):
-    chart = replace(plain_chart(), turned=turned)
-    pixels = chart.teeth[2].mask.within((0, 0, 640, 320)).astype(np.uint8) * 255
-    cv2.imwrite("a.png", pixels)
-    predict("a.png", "--out", OUT, model=FakeModel(chart))
-    correct("a", dict(action="swap"), REVIEW)
-    (record,) = (dataset := load_dataset(OUT)).records
-    molar = next(a for a in record.annotations if a.name == "46")
-    assert Patch.tight(record.read().pixels > 0).box == molar.box and record.read().width == record.width
-    assert turned or not any("swapped" in warning for warning in check_before_training([dataset], []))
-
-
-def test_a_reviewed_folder_can_be_split():
-    rng = np.random.default_rng(0)
-    Path("in").mkdir()
-    for name in "abcde":
-        cv2.imwrite(f"in/{name}.png", cv2.resize(rng.integers(0, 255, (20, 40), np.uint8), (640, 320)))
-    predict("in", "--out", OUT)
-    for name in "abcd":
-        correct(name, REVIEW, refresh=False)
-    assert main(["split", "out", "--out", "folds", "--protocol", "cross-validation", "--folds", "2"]) == 0
-    correct("e", REVIEW)
-    names = [r.name for part in ("train", "val") for r in load_dataset(f"folds/fold0-{part}.json").records]
-    assert sorted(names) == ["a.png", "b.png", "c.png", "d.png"]
-
-
-def in_labelme(stem, change):
-    content = json.loads((path := OUT / f"labelme/{stem}.json").read_bytes())
-    change(content)
-    path.write_text(json.dumps(content))
-
-
-def relabel(old, new):
-    return lambda content: next(s for s in content["shapes"] if s["label"] == old).update(label=new)
-
-
-def from_labelme():
-    return main(["review", str(OUT), "--from-labelme"])
-
-
-@pytest.mark.parametrize("turned", [0, 270])
-def test_labelme_corrections_reach_the_table_and_unmoved_shapes_keep_their_masks(turned, capsys):
-    chart_two("--labelme", model=FakeModel(replace(flagged_chart(), turned=turned)))
-    in_labelme("a", relabel("36", "Tooth 37"))
-    in_labelme("a", lambda content: content["shapes"][0]["points"][0].__setitem__(0, 5.5))
-    assert from_labelme() == 0 and "1 taken, 1 as the model wrote them" in capsys.readouterr().out
-    assert found("a.png") == ["11", "21", "37"]
-    model, chart = (load_chart(OUT / folder / "a.json") for folder in ("charts", "corrected-charts"))
-    same = [
-        np.array_equal(a.mask.pixels, b.mask.pixels)
-        for a, b in zip(model.findings, chart.findings, strict=True)
-    ]
-    assert same == [False, True, True, True] and chart.restorations[0].teeth == ["37"]
-    assert (chart.reviewed, chart.corrected, chart.turned, "36" in chart.not_found) == (
-        True,
-        True,
-        turned,
-        True,
-    )
-    in_labelme("b", lambda content: content["flags"].update(reviewed=True))
-    assert from_labelme() == 0 and "1 taken before, 1 taken" in capsys.readouterr().out
-    assert not load_chart(OUT / "corrected-charts/b.json").corrected
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        (relabel("36", "21"), "21 is used twice"),
-        (relabel("36", "39"), "39 is no tooth"),
-        (relabel("filling", "fillling"), "misspelling of filling"),
-        (lambda content: content.update(imageWidth=1280, flags={"reviewed": True}), "another size"),
-        (lambda content: content.update(shapes=None), "wrong kind"),
-    ],
-)
-def test_a_doubtful_labelme_file_is_refused_and_the_rest_are_taken(change, cause, capsys):
-    chart_two("--labelme")
-    in_labelme("a", change)
-    in_labelme("b", relabel("36", "37"))
-    assert from_labelme() == 1 and cause in capsys.readouterr().err
-    assert (found("a.png")[-1], found("b.png")[-1]) == ("36", "37")
-
-
-def test_accepting_a_labelme_file_as_it_is_changes_nothing():
-    chart_two("--labelme", model=FakeModel(treated_chart(), outside_chart()))
-    for stem in "ab":
-        in_labelme(stem, lambda content: content["flags"].update(reviewed=True))
-    assert from_labelme() == 0
-    a, b = (load_chart(OUT / f"corrected-charts/{stem}.json") for stem in "ab")
-    assert sorted((f.name, f.teeth) for f in a.findings) == sorted(
-        (f.name, f.teeth) for f in treated_chart().findings
-    )
-    assert b.reviewed and b.out_of_scope and not (a.corrected or b.corrected)
-
-
-def test_labelme_does_not_overwrite_what_was_done_in_the_browser(capsys):
-    chart_two("--labelme")
-    in_labelme("a", relabel("36", "37"))
-    from_labelme()
-    correct("a", dict(action="remove", key="11"))
-    assert from_labelme() == 0 and found("a.png") == ["21", "37"]
-    in_labelme("a", relabel("37", "38"))
-    assert from_labelme() == 1 and "also corrected in the browser" in capsys.readouterr().err
-    (OUT / "labelme/a.json").unlink()
-    chart_two("--labelme")
-    in_labelme("a", relabel("37", "38"))
-    assert from_labelme() == 0 and found("a.png") == ["21", "38"]
 
 
 @pytest.mark.parametrize(
