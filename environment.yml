@@ -16,6 +16,7 @@ dependencies:
       - onnx>=1.17,<2
       - onnxruntime>=1.20,<2
       - pydicom>=3.0.1,<4
+      - highdicom>=0.28,<1
       - imagecodecs>=2026.3.6
       - filelock>=3.25
       - platformdirs>=4.2,<5

@@ -19,7 +19,6 @@ from timeit import timeit
 import numpy as np
 from tabulate import tabulate
 
-from dental.anatomy.chart import Chart
 from dental.anatomy.classes import DIRECT, INDIRECT, ROOT_CANAL, is_tooth, mirror
 from dental.anatomy.notation import NUMBERS, TOOTH
 from dental.engine.checkpoints import is_finished
@@ -34,7 +33,7 @@ from dental.labels.dataset import Record
 from dental.labels.load import load_dataset
 from dental.labels.split import load_split
 from dental.outputs.chart_file import chart_to_dict
-from dental.predict import Model
+from dental.predict import Chart, Model
 from dental.scoring.bootstrap import interval, percentage, resamplings
 from dental.scoring.charts import compare
 from dental.scoring.truth import Truth

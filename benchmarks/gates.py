@@ -20,18 +20,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from tabulate import tabulate
 from torch import Tensor
 
 from dental.engine.config import load_config
 from dental.engine.loop import trained_model
 from dental.errors import DentalError, exit_status
-from dental.evaluation.plots import save_figure
 from dental.export.onnx_file import final_weights, sample_radiographs
 from dental.imaging.view import to_channels, to_view
 from dental.modeling.co_mask import without_means
 from dental.modeling.dual_attention import DualAttention
+from dental.reporting.style import plotting
 
 Level = tuple[DualAttention, Tensor, Tensor]  # A fusion, with its original and enhanced maps.
 
@@ -68,43 +67,42 @@ def figures(fusion: DualAttention, original: Tensor, enhanced: Tensor) -> dict[s
 
 
 def draw(image: Tensor, levels: dict[str, Level], path: Path) -> None:
-    figure = Figure(figsize=(13, 2.3 * (len(levels) + 1)), layout="constrained")
-    axes = figure.subplots(len(levels) + 1, 4)
-    for axis in axes.flat:
-        axis.set_axis_off()
-    for axis, title, picture in zip(axes[0], ("radiograph", "enhancement"), image, strict=False):
-        axis.imshow(picture, cmap="gray")
-        axis.set_title(title)
-    for row, (name, (fusion, original, enhanced)) in zip(axes[1:], levels.items(), strict=True):
-        height, width = enhanced.shape[2:]
-        position = fusion.position.attention(enhanced[:1])[0]
-        position = position.view(height, width, *fusion.position.sources(enhanced).shape[2:])
-        maps = {
-            "PAM, from the upper left": position[height // 4, width // 4],
-            "PAM, from the lower right": position[3 * height // 4, 3 * width // 4],
-            "CAM": fusion.channel.attention(enhanced[:1])[0],
-            "the enhanced stream's part": enhanced_part(fusion, original[:1], enhanced[:1])[0].norm(dim=0),
-        }
-        for axis, (title, values) in zip(row, maps.items(), strict=True):
-            figure.colorbar(axis.imshow(values, vmin=0), ax=axis)
-            axis.set_title(f"{name}: {title}", fontsize=10)
-    save_figure(figure, path)
+    with plotting(path, 1.05 * (2 * len(levels) + 1)) as figure:
+        axes = figure.subplots(2 * len(levels) + 1, 2)
+        for axis in axes.flat:
+            axis.set_axis_off()
+        for axis, title, picture in zip(axes[0], ("radiograph", "enhancement"), image, strict=False):
+            axis.imshow(picture, cmap="gray")
+            axis.set_title(title, size="medium")
+        for row, (name, (fusion, original, enhanced)) in zip(
+            axes[1:].reshape(-1, 4), levels.items(), strict=True
+        ):
+            height, width = enhanced.shape[2:]
+            position = fusion.position.attention(enhanced[:1])[0]
+            position = position.view(height, width, *fusion.position.sources(enhanced).shape[2:])
+            maps = {
+                "PAM, upper left": position[height // 4, width // 4],
+                "PAM, lower right": position[3 * height // 4, 3 * width // 4],
+                "CAM": fusion.channel.attention(enhanced[:1])[0],
+                "enhanced part": enhanced_part(fusion, original[:1], enhanced[:1])[0].norm(dim=0),
+            }
+            for axis, (title, values) in zip(row, maps.items(), strict=True):
+                figure.colorbar(axis.imshow(values, vmin=0), ax=axis)
+                axis.set_title(f"{name}: {title}", size="medium")
 
 
 def draw_gates(metrics: Path, path: Path) -> None:
     rows = [json.loads(line) for line in metrics.read_text().splitlines()]
-    figure = Figure(figsize=(7, 3.5), layout="constrained")
-    axis = figure.subplots()
-    for key in sorted({key for row in rows for key in row if key.startswith("gate/")}):
-        level, kind = key.split(".")[-2:]
-        steps, values = zip(*((row["iteration"], row[key]) for row in rows if key in row), strict=True)
-        axis.plot(
-            steps, values, "-" if kind == "position" else "--", c=f"C{level[1:]}", label=f"{level} {kind}"
-        )
-    axis.axhline(0, color="grey", linewidth=0.8)
-    axis.set(xlabel="step", ylabel="gate λ")
-    figure.legend(loc="outside right upper")
-    save_figure(figure, path)
+    with plotting(path, 2.2) as figure:
+        axis = figure.subplots()
+        for key in sorted({key for row in rows for key in row if key.startswith("gate/")}):
+            level, kind = key.split(".")[-2:]
+            steps, values = zip(*((row["iteration"], row[key]) for row in rows if key in row), strict=True)
+            dashes = "-" if kind == "position" else "--"
+            axis.plot(steps, values, dashes, c=f"C{level[1:]}", label=f"{level} {kind}")
+        axis.axhline(0, color="grey", linewidth=0.8)
+        axis.set(xlabel="step", ylabel="gate λ")
+        figure.legend(loc="outside right upper")
 
 
 @torch.no_grad()

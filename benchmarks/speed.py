@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,18 +25,22 @@ from typing import Any
 
 import cv2
 import numpy as np
-from accuracy import teeth_figures
 from tabulate import tabulate
 from yolo import SIZE, load_yolo
 
 from dental.anatomy.chart import Finding
+from dental.anatomy.notation import PERMANENT
 from dental.data.phantoms import draw_phantom
 from dental.imaging.masks import Patch
 from dental.imaging.read import find_radiographs
+from dental.labels.dataset import Dataset
 from dental.labels.load import load_dataset
 from dental.predict import Model
+from dental.scoring import figures
+from dental.scoring.truth import Truth
 
 OBJECTS = 30
+FIGURES = {"box AP": "box_ap", "mask AP": "mask_ap", "tooth F1": "tooth_f1", "exact charts": "exact_charts"}
 OURS, QUICK, STOCK = "dental", "dental --quick", "Mask R-CNN R50-FPN"
 YOLOS = {"YOLO11n-seg, PyTorch": "pt", "YOLO11n-seg, ONNX Runtime": "onnx"}
 Predict = Callable[[Path], Any]
@@ -139,16 +143,21 @@ def yolo_teeth(result: Any, masks: list[np.ndarray]) -> list[Finding]:
     return list(best.values())
 
 
+def teeth_figures(labels: Dataset, charted: Sequence[Sequence[Finding]]) -> dict[str, float]:
+    truth, pairs = Truth(labels, PERMANENT), zip(labels.records, charted, strict=True)
+    results = [result for record, teeth in pairs for result in truth.results(record, teeth, charted=True)]
+    teeth = figures.score(truth, results)["teeth"]
+    return {name: float(teeth[key][0]) for name, key in FIGURES.items() if key in teeth}
+
+
 def score(args: argparse.Namespace, source: str, scratch: Path) -> dict[str, dict[str, float]]:
     labels, peer = load_dataset(source), yolo_predictor(args.yolo, "pt", scratch)
     models = {OURS: Model(args.model), QUICK: Model(args.model, quick=True)}
     charts = {name: [model.predict(r.image).teeth for r in labels.records] for name, model in models.items()}
     charts["YOLO11n-seg"] = [yolo_teeth(*peer(record.image)) for record in labels.records]
-    figures = {
-        name: {k: v[0] for k, v in teeth_figures(labels, teeth).items()} for name, teeth in charts.items()
-    }
-    print(tabulate([{source: name} | row for name, row in figures.items()], "keys", "github", floatfmt=".1f"))
-    return figures
+    scored = {name: teeth_figures(labels, teeth) for name, teeth in charts.items()}
+    print(tabulate([{source: name} | row for name, row in scored.items()], "keys", "github", floatfmt=".1f"))
+    return scored
 
 
 def train_to(target: float, args: argparse.Namespace, scratch: Path) -> None:
@@ -171,7 +180,7 @@ def train_to(target: float, args: argparse.Namespace, scratch: Path) -> None:
         run = run_job(Job("fast/panoramic", settings))
         taken = time.perf_counter() - start
         model = Model(exported_run(run))
-        reached = teeth_figures(labels, [model.predict(r.image).teeth for r in labels.records])["mask AP"][0]
+        reached = teeth_figures(labels, [model.predict(r.image).teeth for r in labels.records])["mask AP"]
         print(
             f"{epochs} epochs: mask AP {reached:.1f} in {taken:.0f} s; "
             f"YOLO {target:.1f} in {peer:.0f} s, {peer / taken:.1f}×"

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from dental.data.dicts import picture_dict
 from dental.data.mapper import EvaluationMapper
 from dental.data.sampler import spread
-from dental.evaluation.plots import save_figure
 from dental.files import write_bytes
 from dental.imaging.view import working_size
+from dental.reporting.style import COLUMN, plotting
 
 from .masked import PIXEL_MEAN, PIXEL_STD, MaskedModel, Reconstruction
 from .sources import Pictures
@@ -48,13 +47,13 @@ def panels(image: Tensor, result: Reconstruction) -> list[np.ndarray]:
 
 def write_figure(rows: Sequence[Sequence[np.ndarray]], path: Path) -> None:
     height, width = rows[0][0].shape
-    figure = Figure((4.5 * len(COLUMNS), 4.5 * height / width * len(rows) + 0.4), layout="constrained")
-    grid = figure.subplots(len(rows), len(COLUMNS), squeeze=False)
-    for (row, column), axes in np.ndenumerate(grid):
-        axes.imshow(rows[row][column], cmap="gray", vmin=0, vmax=1)
-        axes.set_title("" if row else COLUMNS[column])
-        axes.set_axis_off()
-    save_figure(figure, path)
+    with plotting(path, COLUMN / len(COLUMNS) * height / width * len(rows) + 0.22) as figure:
+        grid = figure.subplots(len(rows), len(COLUMNS), squeeze=False, gridspec_kw=dict(wspace=0, hspace=0))
+        figure.set_layout_engine("constrained", w_pad=0.01, h_pad=0.01)
+        for (row, column), axes in np.ndenumerate(grid):
+            axes.imshow(rows[row][column], cmap="gray", vmin=0, vmax=1, interpolation="none")
+            axes.set_title("" if row else COLUMNS[column])
+            axes.set_axis_off()
 
 
 class Outputs:

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import torch
 from timm.layers import build_sincos2d_pos_embed
+from timm.models.swin_transformer import SwinTransformerBlock
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dental.errors import DentalError
-from dental.modeling.swin import STRIDE, SwinBackbone
+from dental.modeling.swin import STRIDE, AnySizeBlock, SwinBackbone
 from dental.modeling.transfers import upload
 
-from .masked import MaskedModel, Reconstruction, check_size, choose, enlarged
+from .masked import TOKEN, MaskedModel, Reconstruction, check_size, choose, enlarged
 
-PATCH = STRIDE // 2  # So that each of the encoder's outputs covers 2×2 kept patches.
 HEAD_WIDTH = 32
 
 
@@ -26,9 +26,24 @@ def sample_uniformly(images: int, groups: Sequence[int], generator: torch.Genera
 
 
 def compact(patches: Tensor, kept: Tensor) -> Tensor:
-    """The kept ones of (N, PATCH², rows, columns) patches, as a picture of half the height and width."""
+    """The kept ones of (N, patch², rows, columns) patches, as a picture of half the height and width."""
     groups = F.pixel_unshuffle(torch.where(kept[:, None], patches, 0), 2).unflatten(1, (-1, 4))
-    return F.pixel_shuffle(groups.sum(2), PATCH)
+    return F.pixel_shuffle(groups.sum(2), math.isqrt(patches.shape[1]))
+
+
+def decoder_block(width: int, window: int | None, shifted: bool) -> nn.Module:
+    heads = width // HEAD_WIDTH
+    if not window:
+        return Block(width, heads, qkv_bias=True)
+    block = SwinTransformerBlock(
+        width,
+        (window, window),
+        heads,
+        window_size=window,
+        shift_size=shifted * window // 2,
+        always_partition=True,
+    )
+    return AnySizeBlock(block)
 
 
 class Decoder(nn.Module):
@@ -36,24 +51,32 @@ class Decoder(nn.Module):
 
     position: Tensor
 
-    def __init__(self, channels: int, width: int, depth: int, grid: Sequence[int]) -> None:
+    def __init__(
+        self, channels: int, width: int, depth: int, grid: Sequence[int], patch: int, window: int | None
+    ) -> None:
         super().__init__()
-        self.expand = nn.Linear(channels, 4 * width)
+        self.across, self.window = (
+            STRIDE // patch,
+            window,
+        )  # Kept patches across one of the encoder's outputs.
+        self.expand = nn.Linear(channels, self.across**2 * width)
         self.mask_token = nn.Parameter(0.02 * torch.randn(width))
-        self.register_buffer("position", build_sincos2d_pos_embed(list(grid), width), persistent=False)
-        self.blocks = nn.Sequential(*(Block(width, width // HEAD_WIDTH, qkv_bias=True) for _ in range(depth)))
+        position = build_sincos2d_pos_embed(list(grid), width).view(*grid, width)
+        self.register_buffer("position", position, persistent=False)
+        self.blocks = nn.Sequential(*(decoder_block(width, window, n % 2 == 1) for n in range(depth)))
         self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, PATCH**2)
+        self.head = nn.Linear(width, patch**2)
 
     def no_weight_decay(self) -> set[str]:
         return {"mask_token"}
 
     def forward(self, encoded: Tensor, kept: Tensor) -> Tensor:
-        """(N, PATCH², rows, columns): each kept patch's token goes back to where the patch came from."""
-        tokens = enlarged(F.pixel_shuffle(self.expand(encoded).permute(0, 3, 1, 2), 2), 2).permute(0, 2, 3, 1)
-        tokens = torch.where(kept[..., None], tokens, self.mask_token.to(tokens.dtype))
-        tokens = self.norm(self.blocks(tokens.flatten(1, 2) + self.position))
-        return self.head(tokens).transpose(1, 2).unflatten(2, kept.shape[1:])
+        """(N, patch², rows, columns): each kept patch's token goes back to where the patch came from."""
+        tokens = F.pixel_shuffle(self.expand(encoded).permute(0, 3, 1, 2), self.across)
+        tokens = enlarged(tokens, 2).permute(0, 2, 3, 1)
+        tokens = torch.where(kept[..., None], tokens, self.mask_token.to(tokens.dtype)) + self.position
+        tokens = self.blocks(tokens if self.window else tokens.flatten(1, 2)).view_as(tokens)
+        return self.head(self.norm(tokens)).permute(0, 3, 1, 2)
 
 
 class UMMAE(MaskedModel):
@@ -62,18 +85,23 @@ class UMMAE(MaskedModel):
         *,
         encoder: SwinBackbone,
         size: Sequence[int],
+        patch: int = 16,
         mask_ratio: float = 0.25,
         decoder_width: int = 512,
         decoder_depth: int = 2,
+        decoder_window: int | None = None,
         normalise_targets: bool = True,
     ) -> None:
         """`mask_ratio` of the kept patches are hidden too, and are left out of the loss.
 
+        With `decoder_window`, the decoder attends within squares of so many patches.
         With `normalise_targets`, each patch is predicted relative to its own mean and deviation.
         """
         super().__init__(encoder, size)
         check_size(size, 2 * STRIDE, "UM-MAE")
-        self.groups = size[1] // (2 * PATCH), size[0] // (2 * PATCH)
+        if patch not in (TOKEN, 2 * TOKEN, 4 * TOKEN):
+            raise DentalError(f"model.patch is {patch}; it must be 4, 8 or 16.")
+        self.patch, self.groups = patch, (size[1] // (2 * patch), size[0] // (2 * patch))
         self.count, self.normalise_targets = round(mask_ratio * math.prod(self.groups)), normalise_targets
         if not 0 <= self.count < math.prod(self.groups):
             raise DentalError(f"model.mask_ratio is {mask_ratio}; it must be 0 or more, and leave a patch.")
@@ -82,12 +110,14 @@ class UMMAE(MaskedModel):
                 f"model.decoder_width must be a multiple of {HEAD_WIDTH}, and model.decoder_depth at least 1."
             )
         grid = [2 * side for side in self.groups]
-        self.decoder = Decoder(encoder.net.num_features, decoder_width, decoder_depth, grid)
+        self.decoder = Decoder(
+            encoder.net.num_features, decoder_width, decoder_depth, grid, patch, decoder_window
+        )
 
     def reconstruct(self, images: Tensor, generator: torch.Generator | None = None) -> Reconstruction:
         kept = upload(sample_uniformly(len(images), self.groups, generator), images.device)
         hidden = upload(choose(len(images), self.groups, self.count, generator), images.device)
-        patches = F.pixel_unshuffle(images, PATCH)
+        patches = F.pixel_unshuffle(images, self.patch)
         predicted = self.decoder(self.encode(compact(patches, kept), hidden), kept).float()
         if self.normalise_targets:
             variance, mean = torch.var_mean(patches, 1, keepdim=True)
@@ -96,5 +126,7 @@ class UMMAE(MaskedModel):
         else:
             errors = predicted - patches
         loss = (errors.square().mean(1) * ~kept).sum() / (~kept).sum()
-        visible, scored = (enlarged(cells, PATCH)[:, None] for cells in (kept & ~enlarged(hidden, 2), ~kept))
-        return Reconstruction(loss, F.pixel_shuffle(predicted, PATCH), visible, scored)
+        visible, scored = (
+            enlarged(cells, self.patch)[:, None] for cells in (kept & ~enlarged(hidden, 2), ~kept)
+        )
+        return Reconstruction(loss, F.pixel_shuffle(predicted, self.patch), visible, scored)

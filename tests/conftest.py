@@ -81,3 +81,39 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def legible(monkeypatch):
+    """Checks each plot as it is saved: a column wide, no small text, none cut off and none on another.
+
+    Gives the names of those that passed.
+    """
+    from matplotlib.text import Text
+
+    from dental.reporting import style
+
+    passed, drawn = set(), []
+    monkeypatch.setattr(
+        Text, "draw", lambda text, renderer, draw=Text.draw: drawn.append(text) or draw(text, renderer)
+    )
+
+    def check(path, real=style.replacing):
+        if path.suffix == ".pdf":  # The PNG has just been drawn.
+            texts = [text for text in dict.fromkeys(drawn) if text.get_visible() and text.get_text().strip()]
+            page = texts[0].figure.bbox
+            assert page.width / texts[0].figure.dpi <= 3.5 and min(text.get_size() for text in texts) >= 6
+            texts[0].figure.draw_without_rendering()
+            texts = [
+                text for text in dict.fromkeys(drawn[-1 - drawn[::-1].index(texts[0]) :]) if text in texts
+            ]
+            boxes = [(text.get_text(), text.get_window_extent().padded(-1)) for text in texts]
+            for n, (words, box) in enumerate(boxes):
+                assert page.contains(*box.p0) and page.contains(*box.p1), (path.name, words)
+                assert not [other for other, place in boxes[:n] if box.overlaps(place)], (path.name, words)
+            passed.add(path.stem)
+        drawn.clear()
+        return real(path)
+
+    monkeypatch.setattr(style, "replacing", check)
+    return passed

@@ -9,7 +9,18 @@ from dental.cli import TRAINING_PACKAGES
 
 ROOT = Path(__file__).parents[1]
 BASE = {"errors", "files", "locations", "machine", "configs"}
-LIGHT = ["imaging", "anatomy", "labels", "charting", "scoring", "outputs", "predict", "review"]
+LIGHT = [
+    "imaging",
+    "anatomy",
+    "labels",
+    "charting",
+    "scoring",
+    "reporting",
+    "outputs",
+    "predict",
+    "review",
+    "comparison",
+]
 LAYERS = [*LIGHT, "data", "modeling", "evaluation", "engine", "export", "studies"]
 
 

@@ -13,11 +13,11 @@ from dental.anatomy.draw import Mark, overlay
 from dental.anatomy.notation import LOWER, UPPER
 from dental.anatomy.strokes import AMBER, INK
 from dental.anatomy.symbols import class_colour
-from dental.evaluation.overlays import write_overlays
 from dental.imaging.masks import Patch
 from dental.labels.dataset import Annotation, Record
 from dental.outputs.doubts import sort_doubts
 from dental.outputs.overlay import draw_chart, preview_of, window_of
+from dental.reporting.overlays import write_overlays
 from dental.scoring.charts import compare
 from test_outputs import KINDS, FakeModel, finding, picture, predict, treated_chart
 
@@ -167,6 +167,6 @@ def test_evaluation_draws_a_box_without_an_outline_dashed_on_both_sides(tmp_path
     label = Annotation("implant", [[200, 100, 300, 100, 300, 300, 200, 300]], outlined=False)
     record = Record(1, "x.png", picture(tmp_path / "x.png", size=(1000, 500)), 1000, 500, [label])
     chart = [{"name": "implant", "segmentation": record.rle(label), "box": label.box, "outlined": False}]
-    write_overlays([record], [chart], [compare(record, [])], tmp_path)
+    write_overlays([(record, chart, compare(record, []))], tmp_path)
     for side in np.hsplit(cv2.imread(str(tmp_path / "01-x.jpg"), cv2.IMREAD_GRAYSCALE)[28:], 2):
         assert side[110:290, 210:290].max() < 20 and 0.4 < (side[100, 200:300] > 100).mean() < 0.7

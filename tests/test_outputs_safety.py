@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from dental.outputs.chart_file import load_chart
 from dental.outputs.plan import plan
+from dental.predict import load_chart
 from dental.predict.batch import predict_batch
 from test_outputs import FakeModel, picture, predict, table
 
 OUT = Path("out")
-SUMMARIES = ("predictions.coco.json", "teeth.csv", "report.html")
+SUMMARIES = ("predictions.coco.json", "teeth.csv", "report.html", "radiographs.csv", "prevalence.csv")
 
 
 @pytest.fixture(autouse=True)

@@ -34,9 +34,9 @@ def cells(pixels, side):
     return F.avg_pool2d(pixels.float(), side)
 
 
-@pytest.mark.parametrize("method", [SimMIM, UMMAE])
-def test_exactly_the_visible_pixels_influence_the_encoder(method):
-    model, images, encoded = small(method), pictures().requires_grad_(), []
+@pytest.mark.parametrize(("method", "options"), [(SimMIM, {}), (UMMAE, {}), (UMMAE, dict(patch=8))])
+def test_exactly_the_visible_pixels_influence_the_encoder(method, options):
+    model, images, encoded = small(method, **options), pictures().requires_grad_(), []
     model.encoder.net.norm.register_forward_hook(lambda module, inputs, output: encoded.append(output))
     visible = reconstruct(model, images).visible
     reconstruct(model, torch.where(visible, images, 100 * images.flip(3)))
@@ -81,14 +81,42 @@ def test_um_mae_scores_the_dropped_patches_but_not_the_secondary_mask(normalise)
     torch.testing.assert_close(result.loss, errors[cells(result.scored, 16) == 1].mean())
 
 
-def test_um_mae_decodes_each_kept_patch_at_its_own_place():
-    decoder = small(UMMAE).decoder
+@pytest.mark.parametrize(("patch", "window"), [(16, None), (8, 4)])
+def test_um_mae_decodes_each_kept_patch_at_its_own_place(patch, window):
+    decoder, across = small(UMMAE, patch=patch, decoder_window=window).decoder, 64 // patch
     decoder.blocks = torch.nn.Identity()  # Nothing then moves between patches.
-    encoded, kept = torch.randn(1, 2, 5, 64, requires_grad=True), sample_uniformly(1, (4, 10), None)
+    encoded, kept = (
+        torch.randn(1, 2, 5, 64, requires_grad=True),
+        sample_uniformly(1, (across, 5 * across // 2), None),
+    )
     output = decoder(encoded, kept)
-    for row, column in torch.cartesian_prod(torch.arange(8), torch.arange(20)).tolist():
+    for row, column in torch.cartesian_prod(torch.arange(2 * across), torch.arange(20)).tolist():
         (gradient,) = torch.autograd.grad(output[0, 0, row, column], encoded, retain_graph=True)
-        assert gradient[0].any(2).nonzero().tolist() == [[row // 4, column // 4]] * int(kept[0, row, column])
+        assert gradient[0].any(2).nonzero().tolist() == [[row // across, column // across]] * int(
+            kept[0, row, column]
+        )
+
+
+def test_um_maes_short_schedule_learns_from_what_it_sees():
+    """Each picture is a smooth field of its own, so nothing can be learned from position alone."""
+    model = small(UMMAE, (128, 64), patch=8, decoder_window=4, normalise_targets=False).train()
+    optimizer, losses = torch.optim.AdamW(model.parameters(), 2e-3), []
+    for _ in range(60):
+        images = F.interpolate(torch.randn(4, 1, 2, 3), (64, 128), mode="bilinear")
+        loss = model.reconstruct(images).loss
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item() / images.square().mean().item())
+    assert sum(losses[-10:]) / 10 < 0.75
+
+
+def test_a_shallow_swin_is_the_start_of_the_whole_one():
+    name, shape = "swin_tiny_patch4_window7_224", dict(embed_dim=8, num_heads=[1, 2, 2, 4])
+    whole, shallow = SwinBackbone(name, **shape).eval(), SwinBackbone(name, first_blocks=6, **shape).eval()
+    assert not shallow.load_state_dict(whole.state_dict(), strict=False).missing_keys
+    assert [len(stage.blocks) for stage in shallow.net.layers] == [2, 2, 2, 0]
+    assert torch.equal(whole(pictures())["c3"], shallow(pictures())["c3"])
 
 
 @pytest.mark.parametrize(
@@ -101,6 +129,7 @@ def test_um_mae_decodes_each_kept_patch_at_its_own_place():
         (SimMIM, dict(mask_ratio=0), "model.mask_ratio is 0"),
         (SimMIM, dict(mask_ratio=20), "model.mask_ratio is 20"),
         (UMMAE, dict(mask_ratio=1), "model.mask_ratio is 1"),
+        (UMMAE, dict(patch=12), "model.patch is 12"),
         (UMMAE, dict(decoder_width=50), "model.decoder_width"),
     ],
 )

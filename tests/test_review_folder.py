@@ -11,8 +11,8 @@ from pycocotools.coco import COCO
 from dental.cli import main
 from dental.errors import DentalError
 from dental.labels.load import load_dataset
-from dental.outputs.chart_file import load_chart
 from dental.outputs.folder import summaries_lock
+from dental.predict import load_chart
 from dental.review import refresher
 from dental.review.cases import Cases, Outdated, read_case
 from dental.review.refresher import Refresher

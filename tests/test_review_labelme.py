@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dental.cli import main
-from dental.outputs.chart_file import load_chart
+from dental.predict import load_chart
 from test_outputs import (
     FakeModel,
     flagged_chart,

@@ -12,7 +12,7 @@ from dental.anatomy.chart import Doubt
 from dental.cli import main
 from dental.data.phantoms import write_phantoms
 from dental.labels.load import load_dataset
-from dental.outputs.chart_file import load_chart
+from dental.predict import load_chart
 from test_outputs import FakeModel, finding, outside_chart, picture, predict, table
 from test_outputs_safety import OUT, in_a_temporary_folder  # noqa: F401
 from test_report import MARKUP

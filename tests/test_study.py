@@ -17,6 +17,12 @@ from dental.studies import study
 from dental.studies.study import Study
 
 ODD_NAME = "=slow_rate | 50%"
+FEW_LABELS = {
+    "pretraining": [
+        f"study.variants.{name}.label_counts=[2]" for name in ("Plain cascade", "ImageNet + UM-MAE")
+    ]
+    + ["study.label_counts=[2,all]", "study.only=[Random,Random + SimMIM,ImageNet + UM-MAE,Plain cascade]"]
+}
 
 
 @pytest.fixture
@@ -108,6 +114,9 @@ def test_runs_of_another_version_of_the_package_are_not_reused(command, split, t
         ("train.seed=3", "study.seeds"),
         ("train.epoch=1", "train.epochs"),
         ("study.folds=[9]", "nothing to run"),
+        ("study.label_counts=[0]", "takes whole numbers"),
+        ("study.label_counts=[99]", "fewer than 99"),
+        ("+study.variants.plain.baseline=plane", "Did you mean plain?"),
     ],
 )
 def test_a_bad_study_is_refused_before_any_run(command, started, capsys, setting, message):
@@ -120,7 +129,7 @@ def test_shipped_studies_plan_distinct_runs_that_pretrain_on_their_own_fold(conf
     runs = Study(
         config,
         tmp_path / "out",
-        ["study.seeds=[0]", "study.folds=[1]", "study.published=null"],
+        ["study.seeds=[0]", "study.folds=[1]", "study.published=null", *FEW_LABELS.get(config.stem, ())],
         split.folder,
         Cluster(),
     ).plan()
@@ -155,3 +164,41 @@ def test_cross_validation_tests_each_picture_once_with_a_model_that_never_saw_it
     method = (tmp_path / "out/results.md").read_text()
     assert "on 10 test pictures" in method and "of the 2 patients" in method  # One in each fold.
     assert make_split(tmp_path / "all.json", tmp_path / "cv", protocol="cross-validation", folds=2) == folds
+
+
+def test_fewer_labels_are_nested_paired_and_pretrained_on_all_pictures_once(split, tmp_path):
+    only = "study.only=[Random,Random + SimMIM]"
+    settings = ["study.folds=[0]", "study.label_counts=[1,3,all]", only]
+    runs = Study("studies/pretraining", tmp_path, settings, split.folder, Cluster()).plan()
+    seen = {}
+    for run in runs:
+        (loaded,) = study.sets_of(run.detector.load(), "train")
+        names = {record.name for record in loaded.usable}
+        assert seen.setdefault((run.seed, run.count), names) == names and len(names) == run.trained_on
+    assert all(seen[seed, 1] < seen[seed, 3] < seen[seed, None] for seed in range(3))
+    assert len({frozenset(seen[seed, 1]) for seed in range(3)}) > 1
+    assert len({tuple(run.pretraining.overrides) for run in runs if run.pretraining}) == 1
+
+
+def test_unlabelled_pictures_may_not_hold_a_test_picture(split, tmp_path):
+    settings = [
+        "study.label_counts=[all]",
+        "study.only=[Random + SimMIM]",
+        f"pretrain.data.extra=[{tmp_path / 'all'}]",
+    ]
+    with pytest.raises(DentalError, match="must not see"):
+        Study("studies/pretraining", tmp_path, settings, split.folder, Cluster()).plan()
+
+
+def test_label_counts_and_external_sets_get_their_rows_and_legible_plots(command, tmp_path, legible):
+    other = write_phantoms(tmp_path / "other", 2, 5, (256, 128))
+    assert main([*command, "study.folds=[0]", "study.label_counts=[2,all]", f"study.external=[{other}]"]) == 0
+    rows = list(csv.DictReader((tmp_path / "out/results.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["labelled"], row["external set"], row["baseline"]) for row in rows] == [
+        (count, name, "plain") for name in ("", "other") for count in ("2", "4") * 2
+    ]
+    assert (
+        "findings F1 difference low" in rows[0] and "## On other" in (tmp_path / "out/results.md").read_text()
+    )
+    assert {"labels", "labels-other", "results", "results-other", "losses", "confusion"} <= legible
+    assert (tmp_path / "out/labels.pdf").read_bytes().count(b"/Subtype /Image") == 0

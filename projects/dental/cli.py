@@ -12,6 +12,7 @@ from dental.partials import remove_dead_partials
 COMMANDS = {
     "predict": "turn radiographs into tooth charts",
     "review": "correct the charts in a browser",
+    "evaluate": "score and compare models, tools or readers on labelled radiographs",
     "check": "audit labels and images",
     "split": "make folds that keep each patient together",
     "train": "train, pre-train or evaluate from a config",

@@ -1,15 +1,20 @@
 """Writing files whole or not at all, and versioned formats."""
 
+import csv
 import hashlib
+import io
 import json
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from dental.errors import DentalError
 from dental.partials import partial_file
+
+BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to read UTF-8.
 
 
 @contextmanager
@@ -60,6 +65,17 @@ def check_version(content: Mapping[str, Any], supported: int, source: object) ->
 
 
 def spreadsheet_safe(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number does not."""
     risky = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    return f"'{value}" if risky else value
+    return f"'{value}" if risky and not re.fullmatch(r"-\d+([.,]\d+)?", str(value)) else value
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Quotes keep a name whole where Excel splits at semicolons instead."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(spreadsheet_safe, row) for row in rows)
+    return text.getvalue()
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    write_text(path, BYTE_ORDER_MARK + csv_text(rows))

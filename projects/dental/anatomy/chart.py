@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from dental.imaging.masks import Patch
+from dental.imaging.view import PixelSpacing
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Chart:
     model: str | None = None  # The name of the exported model that made it.
     corrected: bool = False  # A person has changed what it says.
     reviewed: bool = False  # A person has accepted it as it now stands.
+    pixel_spacing: PixelSpacing | None = None  # If its DICOM file states one.
 
     @property
     def review(self) -> list[str]:

@@ -31,4 +31,5 @@ def predict(
     detected = raw_findings(first, spec, layout.size) if raw else []
     chart = layout.stored_chart(chart, (picture.width, picture.height))
     chart.modality = None if chart.out_of_scope else spec.modality
+    chart.pixel_spacing = picture.pixel_spacing
     return Prediction(chart, list(map(layout.stored, runners_up)), list(map(layout.stored, detected)))

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 
@@ -14,11 +15,14 @@ from tqdm import tqdm
 from dental.anatomy.chart import Chart
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
+from dental.labels.options import add_patient_options
 from dental.machine import MOST_THREADS, default_threads
 from dental.outputs.listing import GROUPS, count_to_review, group_of
-from dental.outputs.plan import REPORT, plan
+from dental.outputs.patients import find_patients
+from dental.outputs.plan import IDENTIFIED, REPORT, plan
 from dental.outputs.status import whole_jaws
-from dental.predict.batch import Outcome, Predictor, predict_batch
+from dental.predict.batch import Outcome, predict_batch
+from dental.predict.model import Model
 
 UNUSUAL: dict[str, Callable[[Chart], bool]] = {
     "with no teeth found": lambda chart: not chart.teeth and bool(chart.not_found),
@@ -43,20 +47,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--notation", choices=get_args(Notation), default="fdi", help="how to number teeth (default: fdi)")
     add("--labelme", action="store_true", help="also write LabelMe files, to correct and train on")
+    add("--dicom", action="store_true", help="also write DICOM files for a viewer; they name the patient")
+    add_patient_options(parser, "a table by file or by patient, whose columns join radiographs.csv")
+    add_speed_options(parser)
+
+
+def add_speed_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--quick", action="store_true", help="look once instead of twice: faster, and less accurate")
     add("--threads", type=int, metavar="N", help=f"cores to use (default: all, up to {MOST_THREADS})")
 
 
-def run(args: argparse.Namespace) -> int:
-    threads = default_threads() if args.threads is None else args.threads
+def share_cores(asked: int | None, radiographs: int) -> tuple[int, int]:
+    """How many radiographs at once, and the threads for each. Side by side, they use the cores better."""
+    threads = default_threads() if asked is None else asked
     if threads < 1:
         raise DentalError(f"--threads is {threads}, and must be at least 1.")
-    jobs = plan(args.inputs, args.out)
-    # Whole radiographs side by side use the cores better than one radiograph spread over them.
-    total = sum(not job.skipped for job in jobs)
-    workers = min(threads, total)
+    workers = min(threads, radiographs)
     cv2.setNumThreads(threads // workers)
-    model = load_model(args.model, threads // workers, args.quick)
+    return workers, threads // workers
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.dicom and not find_spec("highdicom"):
+        raise DentalError(
+            "--dicom needs highdicom. Install this package's `dicom` extra: pip install '.[dicom]'"
+        )
+    jobs = plan(args.inputs, args.out)
+    total = sum(not job.skipped for job in jobs)
+    workers, threads = share_cores(args.threads, total)
+    patients = find_patients(jobs, args.patients, args.patient_pattern)
+    model = load_model(args.model, threads, args.quick)
     earlier: list[Path] = []
     outcomes = predict_batch(
         model,
@@ -64,6 +85,8 @@ def run(args: argparse.Namespace) -> int:
         args.out,
         notation=args.notation,
         labelme=args.labelme,
+        dicom=args.dicom,
+        patients=patients,
         workers=workers,
         on_earlier_report=earlier.append,
     )
@@ -82,14 +105,21 @@ def run(args: argparse.Namespace) -> int:
         print(f"In the outputs, {root.label}/ stands for {root.folder}.")
     for report in earlier:
         print(f"The last run here had other radiographs. Its summaries are kept: {report}")
+    for note in patients.notes:
+        print(note)
+    if counts["identified"]:
+        print(
+            f"DICOM files for {counts['identified']} of them are in {args.out / IDENTIFIED}. "
+            "They identify the patients: take that folder out before you share the rest."
+        )
+    elif args.dicom and not counts["faults"]:
+        print("No DICOM file was written, as none was charted.")
     print(f"To correct the charts: dental review {shlex.quote(str(args.out))}")
     print(f"Report: {args.out / REPORT}")
-    return 1 if counts["failed"] else 0
+    return 1 if counts["faults"] else 0
 
 
-def load_model(path: Path | None, threads: int, quick: bool) -> Predictor:
-    from dental.predict.model import Model
-
+def load_model(path: Path | None, threads: int, quick: bool) -> Model:
     if path and path.is_dir():
         from dental.export.onnx_file import exported_run
 
@@ -105,10 +135,11 @@ def _follow(outcomes: Iterable[Outcome], total: int) -> Counter[str]:
         counts["corrections"] += outcome.kept_correction
         if outcome.job.skipped:
             tqdm.write(f"skipped: {outcome.job.source}: {outcome.job.skipped}.", file=sys.stderr)
-        elif outcome.chart is None:
-            counts["failed"] += 1
+        if outcome.failure:
+            counts.update(faults=1, failed=outcome.chart is None)
             tqdm.write(f"error: {outcome.job.source}: {outcome.failure}", file=sys.stderr)
-        else:
+        if outcome.chart:
+            counts["identified"] += outcome.identified
             counts[group_of(outcome.chart)] += 1
             if not outcome.chart.out_of_scope:
                 counts.update(words for words, applies in UNUSUAL.items() if applies(outcome.chart))

@@ -4,8 +4,10 @@ import argparse
 from pathlib import Path
 
 from dental.engine.launch import Cluster
+from dental.labels.patients import patients_of
+from dental.studies.gather import gather
 from dental.studies.study import Study, carry_out
-from dental.studies.tables import patients_of, write_tables
+from dental.studies.tables import write_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     study = Study(args.config, args.out, args.opts, args.split, Cluster(args.num_gpus))
     runs = study.plan()
-    named = study.settings.get("patients"), study.settings.patient_pattern
-    patients = {run.fold.test: patients_of(run.labels.records, *named) for run in runs}
+    table, pattern = study.settings.get("patients"), study.settings.patient_pattern
+    named = Path(table) if table else None, pattern
+    own = {run.labels[0].source: run.labels[0].records for run in runs}
+    patients = {source: patients_of(records, *named) for source, records in own.items()}
+    patients |= {other.source: patients_of(other.records, None, None) for other in runs[0].labels[1:]}
     carry_out(runs)
-    print(write_tables(runs, args.out, patients))
-    print(f"Tables and a plot are in {args.out}")
+    print(write_results(gather(runs, patients), args.out))
+    print(f"Tables and plots are in {args.out}")
     return 0

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from dental.anatomy.classes import COMMON_NAMES, class_order, fits, is_tooth, mirror
@@ -12,9 +13,11 @@ from dental.anatomy.notation import NUMBERS, PERMANENT, PRIMARY, TOOTH
 from dental.charting.spec import Spec
 from dental.data.dicts import DatasetDict, read_registered, to_dict
 from dental.data.sources import Source
-from dental.labels.dataset import Annotation, Dataset, Record
+from dental.errors import DentalError
+from dental.labels.dataset import Dataset
 from dental.labels.load import load_dataset, locate
 from dental.labels.names import standard_name
+from dental.labels.relabel import relabelled
 
 FEWEST_LABELS = 10  # Of a class, to conclude anything from them.
 
@@ -85,31 +88,6 @@ def share(datasets: dict[Source, Dataset]) -> None:
     _shared.update(datasets)
 
 
-def _relabelled(dataset: Dataset, names: dict[str, str], wanted: Collection[str]) -> Dataset:
-    """A copy with these names changed, and only the wanted classes."""
-
-    def kinds(old: Collection[str]) -> frozenset[str]:
-        return frozenset(new for name in old if (new := names.get(name, name)) in wanted)
-
-    def annotations(record: Record) -> list[Annotation]:
-        return [
-            replace(a, name=name, has=kinds(a.has), unsure=kinds(a.unsure) - kinds(a.has))
-            for a in record.annotations
-            if (name := names.get(a.name, a.name)) in wanted
-        ]
-
-    ids = {names.get(name, name): number for name, number in reversed(dataset.category_ids.items())}
-    return replace(
-        dataset,
-        records=[
-            replace(r, annotations=annotations(r), unassessed=kinds(r.unassessed)) for r in dataset.records
-        ],
-        classes=class_order(kinds(dataset.classes)),
-        by_tooth=class_order(kinds(dataset.by_tooth)),
-        category_ids=ids,
-    )
-
-
 def _implied(classes: Collection[str]) -> set[str]:
     """A set that labels one tooth of a dentition labels them all, and one that labels a side labels both."""
     dentitions = (row for row in (PERMANENT, PRIMARY) if set(row) & set(classes))
@@ -134,12 +112,21 @@ def _derive(source: Source, dataset: Dataset, own_names: Collection[str]) -> Lab
     stated = {common.get(name, name) for name in map(standard_name, source.labels or ())}
     wanted = found if source.labels is None else {n for n in found if any(fits(n, s) for s in stated)}
     if names or wanted != found:
-        dataset = _relabelled(dataset, names, wanted)
+        dataset = relabelled(dataset, names, wanted)
     if TOOTH in stated and NUMBERS & wanted:  # `teeth` stands for whichever it has.
         stated.remove(TOOTH)
     by_object = (stated - set(dataset.by_tooth)).union(dataset.classes)
     labelled = by_object if stated & NUMBERS else _implied(by_object)
-    return LabelledSet(source, dataset, class_order(labelled), names)
+    whole = LabelledSet(source, dataset, class_order(labelled), names)
+    return _drawn(whole, source.count) if source.count else whole
+
+
+def _drawn(whole: LabelledSet, count: int) -> LabelledSet:
+    """It keeps the whole set's classes, so that models of every count have the same ones."""
+    if count > len(whole):
+        raise DentalError(f"{whole.source.path}: has {len(whole)} labelled radiographs, fewer than {count}.")
+    chosen = sorted(np.random.default_rng(whole.source.seed).permutation(len(whole))[:count])
+    return replace(whole, dataset=replace(whole.dataset, records=[whole.usable[n] for n in chosen]))
 
 
 def load_sets(sources: Sequence[Source], own_names: Collection[str] = ()) -> list[LabelledSet]:

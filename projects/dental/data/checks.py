@@ -108,7 +108,7 @@ def check_labels(
 ) -> CheckedData:
     """Raises DentalError for what would spoil the model or its figures."""
     training, validation = training_sets(train, spec), load_sets(val, spec.all_classes)
-    warnings = check_before_training(*([s.dataset for s in sets] for sets in (training, validation)))
+    warnings = check_before_training([s.dataset for s in training], [s.dataset for s in validation])
     for loaded in training:
         check_source(loaded, spec, crops_only)
     if training and not spec.inherited and not any(r.complete for s in training for r in s.usable):

@@ -23,6 +23,8 @@ class Source:
     labels: tuple[str, ...] | None = None  # The classes that it labels; by default, those that occur in it.
     unlabelled: str | None = None  # Whether an object without a label is `absent` or `unknown`.
     part: str = "train"  # Of a YOLO dataset.
+    count: int | None = None  # Use only so many of its radiographs. A smaller count's are among a larger's.
+    seed: int = 0  # Draws those.
 
 
 def check_reachable(path: str, setting: str) -> None:
@@ -52,6 +54,11 @@ def _source(entry: Any, shared: dict[str, Any]) -> Source:
         raise DentalError(f"{setting}: a renaming is written {{old: new, dropped: null}}.")
     if labels is not None and (isinstance(labels, str) or not isinstance(labels, Sequence)):
         raise DentalError(f"{setting}: the labels of {path} must be a list, such as [teeth, caries].")
+    for key, least in (("count", 1), ("seed", 0)):
+        if type(value := given.get(key, least)) is not int or value < least:
+            raise DentalError(
+                f"{setting}: the {key} of {path} is {value}; it must be {least}, {least + 1}, ..."
+            )
     check_reachable(str(path), setting)
     rules = {
         str(old): new if new is None else str(new) for old, new in {**shared["rename"], **rename}.items()

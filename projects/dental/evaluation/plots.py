@@ -1,21 +1,19 @@
-"""The plots of a run folder."""
+"""The plot of a run's losses."""
 
 import contextlib
 import json
-from collections import Counter
 from pathlib import Path
 
-import numpy as np
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
-from dental.anatomy.notation import ROWS, TOOTH
-from dental.files import replacing
+from dental.reporting.style import plotting, wrapped
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110)
+class PlainLog(LogFormatter):
+    """Labels the same ticks as its base, as plain decimals."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
 
 
 def plot_losses(metrics: Path, path: Path) -> None:
@@ -30,32 +28,19 @@ def plot_losses(metrics: Path, path: Path) -> None:
         "Validation": [name for name in names if name.startswith(("teeth/", "findings/", "val/"))],
     }
     panels = {title: shown for title, shown in panels.items() if shown}
-    figure = Figure((6 * len(panels) or 6, 4), layout="constrained")
-    for index, (title, shown) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(1, len(panels), index, title=title, xlabel="step")
-        for name in shown:
-            steps = sorted(step for step, row in rows.items() if name in row)
-            axes.plot(
-                steps, [rows[step][name] for step in steps], ".-" if len(steps) < 20 else "-", label=name
-            )
-        axes.set_yscale("log" if index == 1 else "linear")
-        axes.grid(alpha=0.3)
-        axes.legend(fontsize=8)
-    save_figure(figure, path)
-
-
-def plot_confusion(pairs: Counter[tuple[str | None, str | None]], path: Path) -> None:
-    """Labelled against predicted numbers, in arch order so that a shift by one lies beside the diagonal."""
-    used = {name for pair in pairs for name in pair}
-    names = [*(name for row in (*ROWS, [TOOTH]) for name in row if name in used), None]
-    counts = np.array([[pairs[truth, found] for found in names] for truth in names])
-    figure = Figure((9, 9), layout="constrained")
-    axes = figure.add_subplot(title="Tooth numbering", xlabel="predicted", ylabel="labelled")
-    axes.imshow(np.ma.masked_equal(counts, 0), cmap="Blues", norm=LogNorm(0.3, max(counts.max(), 1)))
-    for (row, column), count in np.ndenumerate(counts):
-        if count:
-            colour = "white" if row == column else "crimson"
-            axes.text(column, row, str(count), ha="center", va="center", fontsize=7, color=colour)
-    axes.set_xticks(range(len(names)), [name or "missed" for name in names], rotation=90, fontsize=8)
-    axes.set_yticks(range(len(names)), [name or "extra" for name in names], fontsize=8)
-    save_figure(figure, path)
+    legends = sum(0.06 * (len(shown) + 1) for shown in panels.values())
+    with plotting(path, 0.1 + 2 * len(panels) + legends) as figure:
+        for index, (title, shown) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(len(panels), 1, index, title=title, xlabel="step")
+            for name in shown:
+                steps = sorted(step for step, row in rows.items() if name in row)
+                label = wrapped(name.removeprefix("loss_").removeprefix("findings/"), 26)
+                axes.plot(
+                    steps, [rows[step][name] for step in steps], marker="." * (len(steps) < 20), label=label
+                )
+            if index == 1:
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.yaxis.set_minor_formatter(PlainLog(minor_thresholds=(1, 0.4)))
+            axes.grid()
+            axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.24), ncols=2)

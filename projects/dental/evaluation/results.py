@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tabulate import tabulate
 
-from dental.evaluation.overlays import write_overlays
-from dental.evaluation.plots import plot_confusion
 from dental.files import write_json
-from dental.labels.parsing import some
 from dental.locations import shown
+from dental.reporting.confusion import plot_confusion
+from dental.reporting.overlays import MOST, write_overlays
 from dental.scoring.charts import compare
 from dental.scoring.truth import Result, Truth
 
@@ -60,21 +60,6 @@ def _stored(figures: PlainFigures) -> dict[str, Any]:
     return {g: {k: None if math.isnan(v) else v for k, v in part.items()} for g, part in figures.items()}
 
 
-def _not_scored(truth: Truth, classes: Sequence[str]) -> list[str]:
-    """What the figures leave out, and why."""
-    partial = sum(not record.complete for record in truth.records)
-    judged = {*truth.scored, *truth.findings}
-    unlabelled = [n for n in classes if truth.predicted_as.get(n, n) not in judged and not n.isdigit()]
-    reasons = [
-        (truth.not_scored, f"{some(truth.not_scored, 40)}: the model has no such class"),
-        (unlabelled, f"{some(unlabelled, 40)}: the labels have none"),
-        (not truth.has_teeth, "teeth and whole charts: the labels and the model share no tooth"),
-        (not truth.outlined, "masks: the labels have only boxes"),
-        (partial, f"what {partial} partly labelled radiographs leave open: see data.unlabelled"),
-    ]
-    return [reason for applies, reason in reasons if applies]
-
-
 def _tables(figures: PlainFigures) -> list[str]:
     ranked = [
         [name, *(figures[group][c] for c in COLUMNS)] for name, group in ROWS.items() if group in figures
@@ -102,8 +87,11 @@ def write_results(
     if truth.has_teeth:
         whole = (c.pairs for record, c in zip(truth.records, comparisons, strict=True) if record.complete)
         plot_confusion(sum(whole, Counter()), folder / "confusion.png")
-    write_overlays(truth.records, charts, comparisons, folder / "overlays")
-    not_scored = _not_scored(truth, classes)
+    # An even spread, from the radiograph with most errors to the one with fewest.
+    order = np.argsort([2 * len(c.hits) - c.labelled - c.charted for c in comparisons], kind="stable")
+    spread = order[np.linspace(0, len(order) - 1, min(MOST, len(order))).astype(int)]
+    write_overlays([(truth.records[n], charts[n], comparisons[n]) for n in spread], folder / "overlays")
+    not_scored = truth.left_out(classes)
     about = {
         "format_version": FORMAT_VERSION,
         "labels": shown(truth.labels.source),

@@ -4,12 +4,13 @@ Whatever pydicom says may quote a patient field, so its warnings, log records an
 """
 
 import logging
+import math
 import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
@@ -20,7 +21,7 @@ from dental.imaging.dicom_greys import grey_levels
 from dental.imaging.dicom_orientation import orientation_of
 from dental.imaging.limits import Unreadable, check_extent
 from dental.imaging.masks import Patch
-from dental.imaging.view import Size
+from dental.imaging.view import PixelSpacing, Size
 
 DAMAGED = "is a truncated or damaged DICOM file"
 _LOCK = threading.Lock()  # Warning filters and loggers belong to the whole process.
@@ -29,7 +30,8 @@ _PLACEHOLDER = re.compile(r"(anon|anonym(ous|i[sz]ed)?|unknown|none|removed|n/?a
 
 
 @contextmanager
-def _confidential() -> Iterator[None]:
+def confidential(cause: str = DAMAGED) -> Iterator[None]:
+    """Any fault within is reported by this `cause` alone."""
     logger = logging.getLogger("pydicom")
     with _LOCK, warnings.catch_warnings(action="ignore"):
         propagate, logger.propagate = logger.propagate, False
@@ -38,12 +40,12 @@ def _confidential() -> Iterator[None]:
         except Unreadable:
             raise
         except Exception:
-            raise Unreadable(DAMAGED) from None
+            raise Unreadable(cause) from None
         finally:
             logger.propagate = propagate
 
 
-def _parse(file: BinaryIO, *, pixels: bool = False) -> pydicom.Dataset:
+def parse(file: BinaryIO, *, pixels: bool = False) -> pydicom.Dataset:
     file.seek(0)
     return pydicom.dcmread(file, stop_before_pixels=not pixels, force=True)
 
@@ -57,26 +59,44 @@ def _geometry(header: pydicom.Dataset) -> tuple[Size, int]:
 
 def read_geometry(file: BinaryIO) -> tuple[Size, int]:
     """The stored size, and the orientation as an EXIF number."""
-    with _confidential():
-        return _geometry(_parse(file))
+    with confidential():
+        return _geometry(parse(file))
 
 
 def read_patient(file: BinaryIO) -> str | None:
-    with _confidential():
-        header = _parse(file)
+    with confidential():
+        header = parse(file)
         name = str(header.get("PatientName") or "").strip("^ ")
         by_name = f"{name} {header.get('PatientBirthDate') or ''}" if name else None
         patient = str(header.get("PatientID") or "").strip() or by_name
     return None if not patient or _PLACEHOLDER.fullmatch(patient[:24]) else patient
 
 
-def read_pixels(file: BinaryIO) -> tuple[np.ndarray, Size, int, tuple[int, int, int, int] | None]:
-    """Grey pixels with metal bright, or RGB ones, as stored; the geometry; and the box within any padding."""
-    with _confidential():
-        size, orientation = _geometry(_parse(file))  # Refuses a volume before its pixels are loaded.
-        pixels, padding = _shown(_parse(file, pixels=True))
+def _spacing(header: pydicom.Dataset) -> PixelSpacing | None:
+    """PixelSpacing that only repeats the detector's was not corrected for magnification."""
+    stated: dict[tuple[float, float], str] = {}
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"):
+        with suppress(TypeError, ValueError):  # A bad value must not cost the picture.
+            down, across = map(float, np.ravel(header.get(keyword)))
+            if 0 < down < math.inf and 0 < across < math.inf:
+                stated[across, down] = keyword
+    return next((PixelSpacing(*sides, keyword) for sides, keyword in stated.items()), None)
+
+
+class Stored(NamedTuple):
+    pixels: np.ndarray  # Grey with metal bright, or RGB; as they lie in the file.
+    orientation: int
+    unpadded: tuple[int, int, int, int] | None
+    spacing: PixelSpacing | None
+
+
+def read_pixels(file: BinaryIO) -> Stored:
+    with confidential():
+        _, orientation = _geometry(header := parse(file))  # Refuses a volume before its pixels are loaded.
+        spacing = _spacing(header)
+        pixels, padding = _shown(parse(file, pixels=True))
     unpadded = None if padding is None else Patch.tight(~padding).box
-    return pixels, size, orientation, unpadded
+    return Stored(pixels, orientation, unpadded, spacing)
 
 
 def _shown(dataset: pydicom.Dataset) -> tuple[np.ndarray, np.ndarray | None]:

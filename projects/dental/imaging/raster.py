@@ -76,12 +76,12 @@ def read_pixels(file: BinaryIO, at_least: Size | None) -> tuple[np.ndarray, Size
             image.draft(None, turned_size(at_least, orientation))
         if getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (1,))[0] >= 16:
             return to_upright(_deep_tiff(file, image), orientation), size, orientation
-        pixels = _deep_colour(file) if _is_deep_colour(image) else _decode(image)
+        pixels = _deep_colour(file) if _is_deep_colour(image) else decode(image)
         # Pillow turns a TIFF as it decodes it.
         return to_upright(pixels, 1 if image.format == "TIFF" else orientation), size, orientation
 
 
-def _decode(image: Image.Image) -> np.ndarray:
+def decode(image: Image.Image) -> np.ndarray:
     if image.mode not in GREY_MODES:
         image.info.pop("transparency", None)
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -4,9 +4,9 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from dental.errors import DentalError
 from dental.imaging import formats, raster
 from dental.imaging.limits import Unreadable
 from dental.imaging.pseudonyms import pseudonym, pseudonym_in
-from dental.imaging.view import Size, to_view
+from dental.imaging.view import PixelSpacing, Size, to_view
 
 JUNK = frozenset({"dicomdir", "__macosx", "@eadir", "$recycle.bin", "system volume information"})
 
@@ -32,6 +32,7 @@ class Radiograph:
     unpadded: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1 within a DICOM file's padding.
     as_stored: bool = False  # `orientation` is not undone: viewers show a DICOM file so.
     whole: tuple[float, float, float, float] | None = None  # For a part of a panoramic: where all would lie.
+    pixel_spacing: PixelSpacing | None = None  # Of the original.
 
     @property
     def field(self) -> np.ndarray:
@@ -77,14 +78,21 @@ class Header(NamedTuple):
 def read_radiograph(source: Path | bytes, at_least: Size | None = None) -> Radiograph:
     """Read any supported file. With `at_least`, it may be decoded smaller, but no smaller than that."""
     with _opened(source) as file:
-        if as_stored := _is_dicom(file):
+        if _is_dicom(file):
             from dental.imaging import dicom
 
-            pixels, size, orientation, unpadded = dicom.read_pixels(file)
-        else:
-            (pixels, size, orientation), unpadded = raster.read_pixels(file, at_least), None
-    colour = pixels.ndim == 3 and _has_varied_hues(pixels)
-    return Radiograph(_grey(pixels), *size, colour, orientation, unpadded, as_stored)
+            pixels, orientation, unpadded, spacing = dicom.read_pixels(file)
+            stated = dict[str, Any](orientation=orientation, unpadded=unpadded, pixel_spacing=spacing)
+            return replace(from_pixels(pixels), as_stored=True, **stated)
+        pixels, (width, height), orientation = raster.read_pixels(file, at_least)
+    return replace(from_pixels(pixels), width=width, height=height, orientation=orientation)
+
+
+def from_pixels(pixels: np.ndarray) -> Radiograph:
+    """Grey or RGB ones, of uint8, uint16 or float32."""
+    return Radiograph(
+        _grey(pixels), pixels.shape[1], pixels.shape[0], pixels.ndim == 3 and _has_varied_hues(pixels)
+    )
 
 
 def read_header(source: Path | bytes) -> Header:
@@ -186,7 +194,7 @@ def _is_dicom(file: BinaryIO) -> bool:
 
 def _grey(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 3:
-        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         low, high = (pixels[finite].min(), pixels[finite].max()) if finite.any() else (0, 0)
         pixels = np.nan_to_num(pixels, nan=low, neginf=low, posinf=high)
@@ -196,6 +204,7 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
 def _has_varied_hues(rgb: np.ndarray) -> bool:
     """In a tinted scan, colour follows from brightness. In a photograph, much of it does not."""
     sample = rgb[:: max(1, rgb.shape[0] // 48), :: max(1, rgb.shape[1] // 48)].reshape(-1, 3)
+    sample = np.nan_to_num(sample, posinf=0, neginf=0)
     if (sample == sample[:, :1]).all():
         return False
     sample = sample / max(sample.max(), 1)

@@ -1,6 +1,7 @@
 """The picture that a network sees. Training, pre-training and prediction all make it here."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,6 +9,14 @@ import numpy as np
 from dental.imaging.enhance import enhance
 
 Size = tuple[int, int]  # width, height
+
+
+class PixelSpacing(NamedTuple):
+    """Millimetres from one pixel to the next."""
+
+    x: float
+    y: float
+    source: str  # The DICOM attribute that states it.
 
 
 def native(pixels: np.ndarray) -> np.ndarray:

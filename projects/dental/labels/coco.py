@@ -134,6 +134,13 @@ def _add(record: Record, name: str, annotation: Any, scaled: set[str]) -> Annota
     return shapes.add_instance(record, name, [*polygons], outlined=outlined)
 
 
+def _add_score(added: Annotation, annotation: Any) -> None:
+    added.score = float(annotation["score"])
+    if added.outlined and annotation.get("bbox") and not shapes.are_shares(annotation["bbox"]):
+        x, y, width, height = shapes.polygon(listed(annotation, "bbox"))
+        added.predicted_box = x, y, x + width, y + height
+
+
 def _attributes(annotation: Any) -> dict[str, Any]:
     """CVAT's `attributes`, COCO Annotator's `metadata`, or a field of its own such as `tooth_number`."""
     found = {key: value for key, value in annotation.items() if attributes.is_number_key(key)}
@@ -189,6 +196,8 @@ def read_coco(path: Path, content: Any) -> Dataset:
                 added.ignored = bool(
                     whole(annotation.get("iscrowd" if crowds_ignored else "dental_ignored") or 0)
                 )
+                if annotation.get("score") is not None:
+                    _add_score(added, annotation)
                 if by_tooth:
                     added.has = frozenset(by_tooth.intersection(annotation.get("has", [])))
                     added.unsure = frozenset(by_tooth.intersection(annotation.get("unsure", [])))

@@ -39,6 +39,8 @@ class Annotation:
     has: frozenset[str] = frozenset()  # For a tooth: which of the dataset's `by_tooth` classes it carries.
     unsure: frozenset[str] = frozenset()  # Those of them that could not be decided.
     attributes: dict[str, str] | None = None  # The labelling tool's, until a number is taken from them.
+    score: float = 1.0  # A tool's confidence.
+    predicted_box: Box | None = None  # A tool's own box, which need not be its mask's.
 
     @property
     def box(self) -> Box:

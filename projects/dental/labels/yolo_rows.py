@@ -55,8 +55,12 @@ def add_rows(record: Record, path: Path, names: Mapping[int, str] | None, votes:
             name, points = names[index] if names else f"{UNNAMED}{index}", shapes.from_shares(values, record)
             if len(points) == 4:
                 x, y, width, height = points
-                shapes.add_box(record, name, x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+                added = shapes.add_box(
+                    record, name, x - width / 2, y - height / 2, x + width / 2, y + height / 2
+                )
             else:
-                shapes.add_instance(record, name, [points], outlined=not shapes.is_rectangle(points))
+                added = shapes.add_instance(record, name, [points], outlined=not shapes.is_rectangle(points))
+            if added and confidence is not None:
+                added.score = confidence
     if any(confidence and confidence < 1 for confidence in confidences):
         provenance.mark_model_labelled(record, False, "Once it is corrected, remove the confidence column")

@@ -117,9 +117,17 @@ class SwinBackbone(Backbone):
     """Returns maps c2 to c5, each normalised over its channels. All of its weights are timm's."""
 
     def __init__(
-        self, name: str, pretrained: bool = False, checkpointing: bool = False, **options: Any
+        self,
+        name: str,
+        pretrained: bool = False,
+        checkpointing: bool = False,
+        first_blocks: int | None = None,
+        **options: Any,
     ) -> None:
-        """`checkpointing` saves memory by running each block twice. `options` go to timm."""
+        """`checkpointing` saves memory by running each block twice. `options` go to timm.
+
+        With `first_blocks`, the later ones are dropped, so that a shallow Swin has ImageNet weights too.
+        """
         super().__init__()
         if not name.startswith("swin_"):
             raise DentalError(f"{name} is not one of timm's first-version Swins, whose names start swin_.")
@@ -127,8 +135,9 @@ class SwinBackbone(Backbone):
             name, pretrained, num_classes=0, strict_img_size=False, always_partition=True, **options
         )
         self.net.set_grad_checkpointing(checkpointing)
+        kept = [block for stage in self.net.layers for block in stage.blocks][:first_blocks]
         for stage in self.net.layers:
-            stage.blocks = nn.Sequential(*map(AnySizeBlock, stage.blocks))
+            stage.blocks = nn.Sequential(*(AnySizeBlock(block) for block in stage.blocks if block in kept))
         channels = [stage["num_chs"] for stage in self.net.feature_info]
         self._out_features = list(STRIDES)
         self._out_feature_strides = STRIDES

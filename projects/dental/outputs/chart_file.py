@@ -8,7 +8,8 @@ from dental.anatomy.chart import Chart, Doubt, Finding
 from dental.anatomy.classes import describe
 from dental.anatomy.notation import Notation, written
 from dental.imaging.masks import Patch
-from dental.labels.chart_folder import FORMAT_VERSION, read_chart_file, reading_chart
+from dental.imaging.view import PixelSpacing
+from dental.labels.chart_folder import FORMAT_VERSION, reading_chart
 
 
 def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
@@ -55,6 +56,7 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
         "negative": chart.negative,
         "width": chart.width,
         "height": chart.height,
+        "pixel_spacing": chart.pixel_spacing and chart.pixel_spacing._asdict(),
         "notation": notation,
         "not_found": list(chart.not_found),
         "not_found_labels": [written(number, notation) for number in chart.not_found],
@@ -64,11 +66,6 @@ def chart_to_dict(chart: Chart, notation: Notation = "fdi") -> dict[str, Any]:
         "teeth": [finding(found) for found in chart.teeth],
         "restorations": [finding(found) for found in chart.restorations],
     }
-
-
-def load_chart(path: str | Path) -> Chart:
-    """Open a chart that `dental predict` or `dental review` wrote, with its masks."""
-    return chart_from_dict(read_chart_file(Path(path)), path)
 
 
 def chart_from_dict(content: Mapping[str, Any], path: str | Path) -> Chart:
@@ -118,4 +115,5 @@ def chart_from_dict(content: Mapping[str, Any], path: str | Path) -> Chart:
             model=content.get("model"),
             corrected=content.get("corrected", False),
             reviewed=content.get("reviewed", False),
+            pixel_spacing=PixelSpacing(**spacing) if (spacing := content.get("pixel_spacing")) else None,
         )

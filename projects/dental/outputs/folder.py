@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dental.errors import DentalError
-from dental.files import checksum, replacing, write_text
+from dental.files import checksum, replacing, write_bytes, write_text
 from dental.labels.chart_folder import MARKER, read_chart_file
 from dental.outputs.corrections import read_briefs
-from dental.outputs.plan import FILES, REPORT, SUMMARIES, Job
+from dental.outputs.plan import FILES, REPORT, SUMMARIES, Job, file_of
 from dental.outputs.report import charts_in
 
 PATIENCE = 2  # Seconds. `dental review` holds the lock while it writes the summaries.
@@ -37,6 +37,15 @@ def keep_summaries(out: Path) -> str:
         with open(summary, "rb") as source, replacing(out / (prefix + summary.name)) as copy:
             shutil.copyfileobj(source, copy)
     return prefix
+
+
+def write_files(out: Path, stem: str, files: Mapping[str, bytes | None]) -> None:
+    """Some of a radiograph's `FILES`. None removes one."""
+    for kind, content in files.items():
+        if content is None:
+            (out / file_of(stem, kind)).unlink(missing_ok=True)
+        else:
+            write_bytes(out / file_of(stem, kind), content)
 
 
 class OutputFolder:

@@ -50,6 +50,7 @@ class Entry:
     sha256: str = ""
     doubt: float = 0.0  # Of the model's own chart too.
     revision: str = ""  # Of the correction that the summaries hold, if any.
+    patient: int = 0  # Counted within the run; 0 if unknown.
 
     @classmethod
     def charted(cls, name: str, stem: str, sha256: str, chart: Chart) -> "Entry":
@@ -102,4 +103,10 @@ def _is_sound(entry: Entry) -> bool:
     # Parsing thousands of paths would slow the start, and few could.
     path = re.search(r"\.\.|:|^[/\\]", entry.stem) and PurePath(entry.stem)
     escapes = path and (path.anchor or ".." in path.parts[:-1])
-    return not escapes and entry.group in GROUPS and isinstance(entry.name, str) and entry.doubt >= 0
+    return (
+        not escapes
+        and entry.group in GROUPS
+        and isinstance(entry.name, str)
+        and entry.doubt >= 0
+        and entry.patient >= 0
+    )

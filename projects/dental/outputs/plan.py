@@ -11,10 +11,15 @@ from dental.errors import DentalError
 from dental.imaging.formats import SUFFIXES
 from dental.imaging.read import find_pictures
 from dental.labels.chart_folder import CHARTS, CORRECTED, LISTING, MARKER, PREDICTIONS
+from dental.labels.parsing import read_head
 from dental.outputs.roots import Root, roots_of
 
 REPORT, COCO, TABLE = "report.html", PREDICTIONS, "teeth.csv"
-SUMMARIES = REPORT, COCO, TABLE, LISTING
+COHORT, PREVALENCE = "radiographs.csv", "prevalence.csv"
+SUMMARIES = REPORT, COCO, TABLE, COHORT, PREVALENCE, LISTING
+# A heading of each table that a user may have made by hand, in a folder from a release that wrote none.
+HEADINGS = {COHORT: "teeth_present_of_32", PREVALENCE: "assessed_but_not_reviewed"}
+IDENTIFIED = "dicom-identified"  # The only outputs that name a patient.
 # The files of one radiograph: a folder and a suffix for each.
 FILES = {
     "chart": (CHARTS, ".json"),
@@ -23,7 +28,10 @@ FILES = {
     "preview": ("previews", ".jpg"),
     "labelme_picture": ("labelme", ".png"),
     "labelme": ("labelme", ".json"),
+    "segmentation": (IDENTIFIED, ".seg.dcm"),
+    "capture": (IDENTIFIED, ".sc.dcm"),
 }
+NONE_FOUND = "no radiograph (PNG, JPEG, TIFF, BMP or DICOM)."
 OWN_NAMES = frozenset({*SUMMARIES, *(folder for folder, _ in FILES.values())})
 
 
@@ -51,9 +59,7 @@ def plan(inputs: Sequence[Path], out: Path) -> list[Job]:
     folders, skipped = _gather(inputs)
     if len(folders) == len(skipped):
         others = "".join(f"\n  skipped: {file}: {cause}" for file, cause in skipped.items())
-        raise DentalError(
-            f"{', '.join(map(str, inputs))}: no radiograph (PNG, JPEG, TIFF, BMP or DICOM).{others}"
-        )
+        raise DentalError(f"{', '.join(map(str, inputs))}: {NONE_FOUND}{others}")
     roots = roots_of(folders, inputs)
     names = {file: roots[file].name(file) for file in folders}
     shared = Counter(_without_suffix(name).casefold() for name in names.values())
@@ -66,12 +72,21 @@ def plan(inputs: Sequence[Path], out: Path) -> list[Job]:
     return jobs
 
 
+def radiographs_in(folder: Path) -> dict[Path, str]:
+    """Those that a run would chart, each with its name."""
+    found, skipped = _gather([folder])
+    if len(found) == len(skipped):
+        raise DentalError(f"{folder}: {NONE_FOUND}")
+    return {file: file.relative_to(root).as_posix() for file, root in found.items() if file not in skipped}
+
+
 def _check_output_folder(out: Path, inputs: Sequence[Path]) -> None:
     if out.exists() and not out.is_dir():
         raise DentalError(f"{out}: is a file. --out takes a folder.")
     own = [out / name for name in sorted(OWN_NAMES) if (out / name).exists()]
-    if own and not (out / MARKER).exists():
-        raise DentalError(f"{own[0]}: was not written by `dental predict`. Choose another --out.")
+    others = [path for path in own if path.name in HEADINGS and HEADINGS[path.name] not in read_head(path)]
+    if foreign := others if (out / MARKER).exists() else own:
+        raise DentalError(f"{foreign[0]}: was not written by `dental predict`. Choose another --out.")
     for path, folder in itertools.product(inputs, own):
         if path.resolve().is_relative_to(folder.resolve()):
             raise DentalError(f"{path}: lies among the outputs in {out}. Choose another --out.")

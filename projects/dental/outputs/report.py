@@ -1,9 +1,9 @@
-"""report.html: each radiograph beside its odontogram."""
+"""report.html: the prevalence of each finding, and each radiograph beside its odontogram."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
@@ -12,7 +12,9 @@ from dental.anatomy.chart import Chart
 from dental.anatomy.notation import NUMBERS
 from dental.outputs.case import case_context, templates
 from dental.outputs.listing import GROUPS, Entry, Group, Listing, count_to_review, group_of
+from dental.outputs.odontogram import layout
 from dental.outputs.overlay import Window
+from dental.outputs.prevalence import ALL, Population
 from dental.outputs.spool import Spool, write_pieces
 
 
@@ -41,11 +43,14 @@ class Report:
         self._groups[number] = entry.group
         self._blocks.put(number, self._templates.get_template("failure.html").render(entry=entry))
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, populations: Sequence[Population]) -> None:
+        counted = sum(population.radiographs for population in populations if population.charts == ALL)
         members = {group: sorted(n for n, own in self._groups.items() if own == group) for group in GROUPS}
         page = self._templates.get_template("report.html").generate(
             model=self._model,
             blocks={group: map(self._blocks.__getitem__, numbers) for group, numbers in members.items()},
+            populations=populations if counted > 1 and self._model_numbers else [],
+            layout=layout,
             counts=Counter(self._groups.values()),
             to_review=count_to_review(self._groups.values()),
         )

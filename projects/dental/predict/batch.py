@@ -2,33 +2,31 @@
 
 import json
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from dental.anatomy.chart import Chart
 from dental.anatomy.draw import LONGEST_SIDE, encode_jpeg
 from dental.anatomy.notation import Notation
 from dental.charting.layout import pose_of
 from dental.errors import DentalError
-from dental.files import checksum, write_bytes, write_json
-from dental.imaging.read import Radiograph, read_radiograph
+from dental.files import checksum, write_json
+from dental.imaging.read import Radiograph, is_dicom, read_radiograph
 from dental.labels.chart_folder import png_copy
 from dental.labels.coco_writer import ROOT_KEY
 from dental.outputs.chart_file import chart_to_dict
 from dental.outputs.corrections import Correction, read_correction
-from dental.outputs.folder import OutputFolder
+from dental.outputs.folder import OutputFolder, write_files
 from dental.outputs.labelme import chart_to_labelme
 from dental.outputs.listing import Entry, Listing
 from dental.outputs.overlay import draw_chart, preview_of, window_of
+from dental.outputs.patients import Patients, find_patients
 from dental.outputs.plan import LISTING, Job
 from dental.outputs.summaries import Summaries
-
-Done = TypeVar("Done")
+from dental.predict.parallel import in_order
 
 
 class Predictor(Protocol):
@@ -44,13 +42,14 @@ class Predictor(Protocol):
 
 @dataclass
 class Outcome:
-    """What became of one radiograph: a chart, the cause of its failure, or neither if it was skipped."""
+    """What became of one radiograph: a chart, the cause of a failure, or neither if it was skipped."""
 
     job: Job
     chart: Chart | None = None  # As a person corrected it, if one has.
     failure: str | None = None  # For the terminal: it may hold a path.
     kept_labelme: bool = False
     kept_correction: bool = False
+    identified: bool = False  # It has DICOM outputs.
 
 
 @dataclass
@@ -58,7 +57,8 @@ class _Result:
     chart: Chart
     content: dict[str, Any]  # The chart's JSON file.
     correction: Correction | None
-    pictures: dict[str, bytes]  # And the LabelMe file, by their kind in `plan.FILES`.
+    files: dict[str, bytes | None]  # The others, by their kind in `plan.FILES`. None removes an earlier one.
+    failure: str | None = None  # Of the DICOM outputs alone.
 
 
 @dataclass
@@ -74,6 +74,8 @@ def predict_batch(
     *,
     notation: Notation = "fdi",
     labelme: bool = False,
+    dicom: bool = False,
+    patients: Patients | None = None,
     workers: int = 1,
     on_earlier_report: Callable[[Path], object] = lambda path: None,
 ) -> Iterator[Outcome]:
@@ -86,7 +88,7 @@ def predict_batch(
         if job.skipped:
             return None
         try:
-            return _predict(model, job, out, references[job.root], notation, labelme)
+            return _predict(model, job, out, references[job.root], notation, labelme, dicom)
         except DentalError as error:
             cause = str(error).removeprefix(f"{job.source}: ")
             return _Failure(cause, cause.replace(str(job.source), job.name).removeprefix(f"{out}{os.sep}"))
@@ -94,52 +96,44 @@ def predict_batch(
             start = f"could not be charted ({type(error).__name__}"
             return _Failure(f"{start}: {error})", f"{start})")
 
+    patients = patients or find_patients(jobs)
     try:
         with ExitStack() as cleanup:
             folder = OutputFolder(out, jobs, cleanup)
             references = {root: root.reference(out) for root in {job.root for job in jobs}}
             listing = Listing(model.name, list(model.classes), notation, [])
             summaries = Summaries(out, listing, cleanup)
-            pool = ThreadPoolExecutor(workers)
-            cleanup.callback(pool.shutdown, cancel_futures=True)
-            results = _in_order(pool, work, map(folder.place, jobs), ahead=2 * workers)
-            for number, (job, result) in enumerate(results):
+            results = in_order(lambda job: (job, work(job)), map(folder.place, jobs), workers)
+            for number, (job, result) in enumerate(cleanup.enter_context(closing(results))):
+                patient = patients.numbers.get(job.name, 0)
                 if isinstance(result, _Result):
                     kept_labelme = not _write(job, result, out) and labelme
                     folder.charted(job)
-                    listing.entries.append(
-                        Entry.charted(job.name, job.stem, result.content["sha256"], result.chart)
-                    )
+                    entry = Entry.charted(job.name, job.stem, result.content["sha256"], result.chart)
+                    listing.entries.append(replace(entry, patient=patient))
                     summaries.put(number, result.chart, result.content, correction := result.correction)
                     chart = correction.chart if correction else result.chart
-                    yield Outcome(job, chart, kept_labelme=kept_labelme, kept_correction=bool(correction))
+                    yield Outcome(
+                        job, chart, result.failure, kept_labelme, bool(correction), "capture" in result.files
+                    )
                 else:
                     cause = result.public if result else f"{job.skipped}."
-                    listing.entries.append(Entry(job.name, "failed" if result else "skipped", cause=cause))
+                    listing.entries.append(
+                        Entry(job.name, "failed" if result else "skipped", cause=cause, patient=patient)
+                    )
                     summaries.put_uncharted(number, listing.entries[-1])
                     yield Outcome(job, failure=result.cause if result else None)
             if earlier := folder.keep_earlier_summaries():
                 on_earlier_report(earlier)
-            summaries.write()
+            summaries.write(joined=patients.joined)
             listing.write(out / LISTING)
     except OSError as error:
         raise DentalError(f"{out}: cannot be written: {error.strerror or error}") from error
 
 
-def _in_order(
-    pool: ThreadPoolExecutor, work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int
-) -> Iterator[tuple[Job, Done]]:
-    """Like `pool.map`, which would start every job at once and hold all the results."""
-    pending: deque[Future[tuple[Job, Done]]] = deque()
-    for job in jobs:
-        pending.append(pool.submit(lambda started: (started, work(started)), job))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
-
-
-def _predict(model: Predictor, job: Job, out: Path, root: str, notation: Notation, labelme: bool) -> _Result:
+def _predict(
+    model: Predictor, job: Job, out: Path, root: str, notation: Notation, labelme: bool, dicom: bool
+) -> _Result:
     """`root` is how the outputs refer to the job's root."""
     radiograph = model.read(job.source)
     chart = model.chart(radiograph)
@@ -160,19 +154,26 @@ def _predict(model: Predictor, job: Job, out: Path, root: str, notation: Notatio
         pixels = read_radiograph(job.source, (wanted, 1)).pixels
     preview = preview_of(pixels, chart)
     drawn = draw_chart(preview, window, shown, notation)
-    pictures = {"overlay": encode_jpeg(drawn), "preview": encode_jpeg(preview)}
+    files: dict[str, bytes | None] = {"overlay": encode_jpeg(drawn), "preview": encode_jpeg(preview)}
     if labelme:
         picture, revision = Path(job.file("labelme_picture")).name, correction.revision if correction else ""
-        pictures["labelme_picture"] = png_copy(pose_of(shown).upright_pixels(pixels), job.source)
+        files["labelme_picture"] = png_copy(pose_of(shown).upright_pixels(pixels), job.source)
         # Last, so that it never lacks its picture. In ASCII, as LabelMe may use the system's encoding.
-        pictures["labelme"] = json.dumps(chart_to_labelme(shown, picture, revision)).encode()
-    return _Result(chart, origin | chart_to_dict(chart, notation), correction, pictures)
+        files["labelme"] = json.dumps(chart_to_labelme(shown, picture, revision)).encode()
+    result = _Result(chart, origin | chart_to_dict(chart, notation), correction, files)
+    if dicom and is_dicom(job.source):
+        from dental.outputs.dicom import dicom_files
+
+        try:
+            files.update(dicom_files(job.source, shown, drawn, notation))
+        except DentalError as error:
+            result.failure = str(error)
+    return result
 
 
 def _write(job: Job, result: _Result, out: Path) -> bool:
     """Write one radiograph's files, and say whether a LabelMe file was among them."""
     # The chart comes first, as it tells a later run whose the other files are.
     write_json(out / job.file("chart"), result.content, indent=1)
-    for kind, content in result.pictures.items():
-        write_bytes(out / job.file(kind), content)
-    return "labelme" in result.pictures
+    write_files(out, job.stem, result.files)
+    return "labelme" in result.files

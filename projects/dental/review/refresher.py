@@ -2,17 +2,20 @@
 
 import os
 import threading
-from contextlib import ExitStack
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 from filelock import Timeout
 
 from dental.anatomy.draw import encode_jpeg
 from dental.errors import DentalError
 from dental.files import write_bytes
 from dental.imaging.read import read_radiograph
-from dental.labels.chart_folder import LISTING
-from dental.outputs.folder import free_prefix, keep_summaries, summaries_lock
+from dental.labels.chart_folder import LISTING, radiograph_of
+from dental.outputs.folder import free_prefix, keep_summaries, summaries_lock, write_files
 from dental.outputs.listing import Listing
 from dental.outputs.overlay import draw_chart, window_of
 from dental.outputs.plan import SUMMARIES
@@ -20,6 +23,16 @@ from dental.outputs.summaries import Summaries
 from dental.review.cases import UNLISTED, Case, Cases, read_case
 
 PAUSE, RETRY = 0.3, 3.0  # Seconds to wait for further changes; and between looks at the folder.
+
+
+def _dicom_files(case: Case, overlay: np.ndarray, out: Path) -> Mapping[str, bytes | None]:
+    """Where they cannot be made again they are removed, so that an uncorrected chart is not sent on."""
+    with suppress(DentalError, ModuleNotFoundError):
+        from dental.outputs.dicom import dicom_files
+
+        if source := radiograph_of(case.content, out):
+            return dicom_files(source, case.chart, overlay, case.listing.notation)
+    return {"segmentation": None, "capture": None}
 
 
 class Refresher:
@@ -100,6 +113,8 @@ class Refresher:
             return (out / case.entry.file("overlay")).unlink(missing_ok=True)
         drawn = draw_chart(preview, window_of(case.model), case.chart, case.listing.notation)
         write_bytes(out / case.entry.file("overlay"), encode_jpeg(drawn))
+        if (out / case.entry.file("capture")).exists():
+            write_files(out, case.entry.stem, _dicom_files(case, drawn, out))
 
     def start(self) -> None:
         """Catch up after each change, until `stop`."""

@@ -27,6 +27,19 @@ class Comparison:
     def exact(self) -> bool:
         return len(self.hits) == self.labelled == self.charted
 
+    @property
+    def errors(self) -> list[str]:
+        """In words. A tooth whose outline is too far off is both missed and extra."""
+        return [
+            f"{labelled} as {charted}"
+            if labelled and charted
+            else f"{labelled} missed"
+            if labelled
+            else f"{charted} extra"
+            for labelled, charted in sorted(self.pairs.elements(), key=lambda pair: pair[0] or pair[1] or "")
+            if not (labelled and charted and fits(charted, labelled))
+        ]
+
 
 def labelled_teeth(record: Record) -> list[Annotation]:
     return [a for a in record.annotations if is_tooth(a.name) and not a.ignored]

@@ -1,11 +1,12 @@
 """All the figures of one model on one set of labels, in the groups of results.json."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from dental.anatomy.classes import is_tooth
-from dental.scoring.charts import chart_figures, compare
+from dental.scoring.charts import Comparison, chart_figures, compare
 from dental.scoring.findings import finding_figures
 from dental.scoring.precision import class_tables
 from dental.scoring.truth import Result, Truth
@@ -15,15 +16,15 @@ THRESHOLDS = {"": slice(None), "50": slice(0, 1), "75": slice(5, 6)}  # Among CO
 KINDS = {"bbox": "box_ap", "segm": "mask_ap"}
 
 
-def _mean(tables: dict[str, np.ndarray], classes: Collection[str]) -> np.ndarray:
-    """Over the classes that have labels under each row of weights."""
-    stacked = np.array([tables[name] for name in classes])
+def known_mean(values: Sequence[Any]) -> np.ndarray:
+    """Over the classes that have a figure under each row of weights."""
+    stacked = np.array(values, float)
     counted = np.isfinite(stacked).sum(0)
     return np.nansum(stacked, 0) / np.where(counted > 0, counted, np.nan)
 
 
 def _precision_figures(tables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    groups = {"": _mean(tables, tables)} | {f"-{name}": table for name, table in tables.items()}
+    groups = {"": known_mean(list(tables.values()))} | {f"-{name}": table for name, table in tables.items()}
     return {
         f"{figure}{iou}{suffix}": values[rows].mean(0)
         for suffix, table in groups.items()
@@ -36,11 +37,13 @@ def score(
     truth: Truth,
     results: Sequence[Result],
     weights: np.ndarray | None = None,
+    comparisons: Sequence[Comparison] = (),
     raw: Sequence[Result] | None = None,
 ) -> Figures:
     """`results` hold the charts and their runners-up, and `raw` the network's own detections.
 
     A group is absent where the labels cannot judge it. Partly labelled radiographs count only for findings.
+    `comparisons` spare that work if the caller has them.
     """
     weights = np.ones((1, len(truth.records))) if weights is None else weights
     complete = weights * [record.complete for record in truth.records]
@@ -50,11 +53,12 @@ def score(
         tables = class_tables(truth, results, kind, complete)
         figures[kind] = _precision_figures(tables)
         if truth.has_teeth:
-            teeth[KINDS[kind]] = _mean(tables, list(filter(is_tooth, tables)))[0].mean(0)
+            teeth[KINDS[kind]] = known_mean([tables[name] for name in filter(is_tooth, tables)])[0].mean(0)
         if raw is not None:
             figures[f"raw_{kind}"] = _precision_figures(class_tables(truth, raw, kind, complete))
     if teeth:
-        figures["teeth"] = teeth | chart_figures(list(map(compare, truth.records, charts)), complete)
+        comparisons = comparisons or list(map(compare, truth.records, charts))
+        figures["teeth"] = teeth | chart_figures(comparisons, complete)
     if findings := finding_figures(truth, charts, weights):
         figures["findings"] = findings
     return figures

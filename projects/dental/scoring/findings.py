@@ -42,15 +42,19 @@ def _by_tooth(record: Record, chart: Sequence[Result], name: str) -> Counts:
     return hits, found, true
 
 
+def finding_counts(truth: Truth, charts: Sequence[Sequence[Result]], name: str) -> np.ndarray:
+    """`Counts` for each radiograph."""
+    count = _by_tooth if any(fits(kind, name) for kind in truth.labels.by_tooth) else _by_object
+    return np.array([count(record, chart, name) for record, chart in zip(truth.records, charts, strict=True)])
+
+
 def finding_figures(
     truth: Truth, charts: Sequence[Sequence[Result]], weights: np.ndarray
 ) -> dict[str, np.ndarray]:
     """`precision-NAME`, `recall-NAME`, `F1-NAME` and `labelled-NAME` for each class, and row of weights."""
     figures = {}
     for name in truth.findings:
-        count = _by_tooth if any(fits(kind, name) for kind in truth.labels.by_tooth) else _by_object
-        counts = [count(record, chart, name) for record, chart in zip(truth.records, charts, strict=True)]
-        hits, charted, labelled = (weights @ counts).T
+        hits, charted, labelled = (weights @ finding_counts(truth, charts, name)).T
         figures[f"precision-{name}"] = percentage(hits, charted)
         figures[f"recall-{name}"] = percentage(hits, labelled)
         figures[f"F1-{name}"] = percentage(2 * hits, charted + labelled)

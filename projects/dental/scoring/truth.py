@@ -9,6 +9,7 @@ from dental.anatomy.classes import class_order, describe, fits, is_tooth
 from dental.anatomy.notation import NUMBERS, TOOTH
 from dental.labels.coco import to_coco
 from dental.labels.dataset import Dataset, Record
+from dental.labels.parsing import some
 
 # A COCO result, with `charted`; `teeth` for a finding; and `outlined` if that is false.
 Result = dict[str, Any]
@@ -53,6 +54,20 @@ class Truth:
         covered |= {name for name in labelled if any(fits(name, general) for general in self.findings)}
         self.not_scored = [name for name in dict.fromkeys(labelled) if name not in covered]
         self.outlined = any(a.outlined for record in self.records for a in record.annotations)
+
+    def left_out(self, classes: Collection[str]) -> list[str]:
+        """What the figures leave out, and why."""
+        partial = sum(not record.complete for record in self.records)
+        judged = {*self.scored, *self.findings}
+        unlabelled = [n for n in classes if self.predicted_as.get(n, n) not in judged and not is_tooth(n)]
+        reasons = [
+            (self.not_scored, f"{some(self.not_scored, 40)}: the model has no such class"),
+            (unlabelled, f"{some(unlabelled, 40)}: the labels have none"),
+            (not self.has_teeth, "teeth and whole charts: the labels and the model share no tooth"),
+            (not self.outlined, "masks: the labels have only boxes"),
+            (partial, f"what {partial} partly labelled radiographs leave open: see the setting `unlabelled`"),
+        ]
+        return [reason for applies, reason in reasons if applies]
 
     def results(self, record: Record, findings: Sequence[Finding], charted: bool | None) -> list[Result]:
         """Findings in the labels' ids. With `charted`, those on the chart rank above all runners-up."""

@@ -1,6 +1,7 @@
-"""Running variants × folds × seeds. Each run's folder is named by a hash of all that it depends on."""
+"""Running variants × label counts × folds × seeds. A run's folder is named by a hash of all its inputs."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +15,16 @@ from dental.data.catalog import LabelledSet, load_sets
 from dental.data.checks import digest, file_digest, records_digest, sets_digest
 from dental.data.loader import pictures_to_decline
 from dental.engine.checkpoints import BEST, FINAL, is_finished
-from dental.engine.config import find_config, load_config, to_plain
+from dental.engine.config import find_config, load_config, parse_value, to_plain
 from dental.engine.job import Job, check_settings, run_job, suited
 from dental.engine.launch import Cluster
 from dental.errors import DentalError, did_you_mean
+from dental.evaluation.results import set_names
 from dental.labels.audit.checks import check_before_training
 from dental.labels.dataset import Dataset
 from dental.labels.split import load_split
 from dental.modeling.weights import weights_path
+from dental.pretrain.sources import check_pictures
 
 # Settings that change where or how chattily a run works, not what it learns.
 INCIDENTAL = ("output_dir", "device", "cpu_processes", "checkpoint_period", "log_period")
@@ -39,16 +42,26 @@ class Fold:
 @dataclass(frozen=True)
 class Run:
     variant: str
+    baseline: str  # The variant that it is compared with.
+    count: int | None  # Of labelled radiographs; None for all.
     fold: Fold
     seed: int
     detector: Job
     pretraining: Job | None
     folder: Path
-    labels: Dataset  # The test set, with this variant's classes.
+    trained_on: int  # Radiographs.
+    tests: str  # As `data.val` takes them: the fold's test set, and then the external ones.
+    labels: list[Dataset]  # Those, with this variant's classes.
 
     @property
     def tested(self) -> Path:
         return self.folder / "test"
+
+    @property
+    def results(self) -> list[Path]:
+        """The folder for each of `labels`."""
+        names = set_names([labels.source for labels in self.labels])
+        return [self.tested / "sets" / name for name in names] if names[1:] else [self.tested]
 
 
 @functools.cache
@@ -71,6 +84,18 @@ def config_digest(cfg: DictConfig) -> str:
     return digest([plain, code_digest(), declined, weights.is_file() and file_digest(weights)])
 
 
+def drawn_from(source: str, count: int | None, seed: int) -> str:
+    """A `data.train` for `count` of its radiographs."""
+    if count is None:
+        return source
+    entry = parse_value("data.train", source, None)
+    if isinstance(entry, list):
+        raise DentalError("study.label_counts draws from one set, so data.train cannot be a list.")
+    return json.dumps(
+        (entry if isinstance(entry, dict) else {"path": entry}) | {"count": count, "seed": seed}
+    )
+
+
 class Study:
     """Args:
     config: a study config.
@@ -85,6 +110,7 @@ class Study:
         if "study" not in cfg:
             raise DentalError(f"{config}: a study config defines `study`; see configs/studies/.")
         self.settings, self.out, self.cluster = cfg.study, out, cluster
+        self.pretrainings: dict[tuple[str, Fold, int], tuple[Job, Path]] = {}
         self.beside = find_config(config).parent
         self.for_pretraining = [o.removeprefix("pretrain.") for o in overrides if o.startswith("pretrain.")]
         self.for_detectors = [o for o in overrides if not o.lstrip("+").startswith(("study.", "pretrain."))]
@@ -138,51 +164,97 @@ class Study:
             )
         return [f"train.init_checkpoint={file}"] if (file := self.settings.get("published")) else []
 
-    def plan_run(self, name: str, fold: Fold, seed: int) -> Run:
-        variant = self.settings.variants[name]
-        fixed = [f"data.train={fold.train}", f"train.seed={seed}"]
+    def counts(self, name: str) -> list[int | None]:
+        counts = self.settings.variants[name].get("label_counts") or self.settings.get("label_counts")
+        for count in counts or ():
+            if count != "all" and (type(count) is not int or count < 1):
+                raise DentalError(f"study.label_counts holds {count}; it takes whole numbers, and `all`.")
+        return [None if count == "all" else count for count in dict.fromkeys(counts or ["all"])]
+
+    def baseline(self, name: str) -> str:
+        """By default the first variant."""
+        baseline = self.settings.variants[name].get("baseline", self.variants[0])
+        if baseline not in self.settings.variants:
+            hint = did_you_mean(baseline, self.settings.variants)
+            raise DentalError(f"the baseline of {name}: no variant is called {baseline}.{hint}")
+        return baseline
+
+    def tests(self, fold: Fold) -> str:
+        own = parse_value("data.val", fold.test, None)
+        if isinstance(own, list):
+            raise DentalError("a study's data.val is one set. Name further ones in study.external=[A,B].")
+        external = to_plain(self.settings).get("external")
+        return json.dumps([own, *external], ensure_ascii=False) if external else fold.test
+
+    def plan_pretraining(self, name: str, fold: Fold, seed: int) -> tuple[Job, Path]:
+        """On all of the fold's training radiographs, however few of their labels a run gets."""
+        if (key := (name, fold, 0 if self.settings.get("pretrain_once") else seed)) not in self.pretrainings:
+            stage = self.settings.variants[name].pretrain
+            overrides = [*self.published(), *stage.get("overrides", ()), *self.for_pretraining]
+            overrides += [o for o in self.for_detectors if o.startswith("data.notation=")]
+            job = self.job(stage.config, [*overrides, f"data.train={fold.train}", f"train.seed={key[2]}"])
+            cfg = job.load()
+            pictures = instantiate(cfg.data.pictures)
+            if pictures.extra:
+                check_pictures(replace(pictures, val=parse_value("data.val", self.tests(fold), None)))
+            files = [file_digest(record.image) for record in pictures.training()]
+            home = self.out.resolve() / "pretraining" / digest([config_digest(cfg), files])
+            self.pretrainings[key] = (
+                replace(job, overrides=[*job.overrides, f"train.output_dir={home}"]),
+                home,
+            )
+        return self.pretrainings[key]
+
+    def plan_run(self, name: str, count: int | None, fold: Fold, seed: int) -> Run:
+        variant, tests = self.settings.variants[name], self.tests(fold)
         overrides = [*self.settings.overrides, *variant.get("overrides", ()), *self.for_detectors]
         overrides += [
-            *fixed,
+            f"data.train={drawn_from(fold.train, count, seed)}",
+            f"train.seed={seed}",
             f"data.val={fold.val}",
             *(["train.init_checkpoint="] if "pretrain" in variant else []),
         ]
         detector = self.job(variant.get("config") or self.settings.config, overrides)
         cfg = detector.load()
         train, val = sets_of(cfg, "train"), sets_of(cfg, "val")
-        test, *more = sets_of(load_config(detector.config, [*overrides, f"data.val={fold.test}"]), "val")
-        if more:
-            raise DentalError("a study is tested on one set, so its data.val cannot be a list.")
-        inputs = [config_digest(cfg), *map(sets_digest, (train, val, [test]))]
+        test = sets_of(load_config(detector.config, [*overrides, f"data.val={tests}"]), "val")
+        inputs = [config_digest(cfg), *map(sets_digest, (train, val, test))]
         pretraining = None
-        if stage := variant.get("pretrain"):
-            labels = [o for o in self.for_detectors if o.startswith("data.notation=")]
-            pretraining = self.job(
-                stage.config,
-                [*self.published(), *stage.get("overrides", ()), *self.for_pretraining, *labels, *fixed],
-            )
-            pictures = [file_digest(record.image) for loaded in train for record in loaded.dataset.records]
-            inputs.append(digest([config_digest(pretraining.load()), pictures]))
-            home = self.out.resolve() / "pretraining" / inputs[-1]
-            pretraining.overrides = [*pretraining.overrides, f"train.output_dir={home}"]
+        if variant.get("pretrain"):
+            pretraining, home = self.plan_pretraining(name, fold, seed)
+            inputs.append(home.name)
             overrides.append(f"train.init_checkpoint={home / 'backbone.pth'}")
         slug = re.sub(r"\W+", "-", name).strip("-").lower()[:60]
-        folder = self.out / "runs" / slug / f"fold{fold.number}-seed{seed}-{digest(inputs)}"
+        title = f"labels{count}-" * bool(count) + f"fold{fold.number}-seed{seed}-{digest(inputs)}"
+        folder = self.out / "runs" / slug / title
         detector.overrides = [*overrides, f"train.output_dir={folder}"]
-        return Run(name, fold, seed, detector, pretraining, folder, test.dataset)
+        return Run(
+            variant=name,
+            baseline=self.baseline(name),
+            count=count,
+            fold=fold,
+            seed=seed,
+            detector=detector,
+            pretraining=pretraining,
+            folder=folder,
+            trained_on=sum(map(len, train)),
+            tests=tests,
+            labels=[loaded.dataset for loaded in test],
+        )
 
     def plan(self) -> list[Run]:
         """Every run, checked before the first starts. Variants alternate, so a partial study stays fair."""
         runs = [
-            self.plan_run(v, fold, seed)
+            self.plan_run(name, count, fold, seed)
             for seed in self.settings.seeds
             for fold in self.folds
-            for v in self.variants
+            for name in self.variants
+            for count in self.counts(name)
         ]
         for run in {run.fold: run for run in runs}.values():
-            cfg = run.detector.load()
+            cfg = load_config(run.detector.config, [*run.detector.overrides, f"data.train={run.fold.train}"])
             seen = [loaded.dataset for part in ("train", "val") for loaded in sets_of(cfg, part)]
-            check_before_training(seen, [run.labels])
+            check_before_training(seen, run.labels)
         return runs
 
 
@@ -195,7 +267,7 @@ def remaining_jobs(run: Run) -> Iterator[tuple[str, Job]]:
     if not is_finished(run.folder):
         yield "training", run.detector
     weights = run.folder / (BEST if (run.folder / BEST).exists() else FINAL)
-    test = [f"data.val={run.fold.test}", f"train.init_checkpoint={weights}", f"train.output_dir={run.tested}"]
+    test = [f"data.val={run.tests}", f"train.init_checkpoint={weights}", f"train.output_dir={run.tested}"]
     yield (
         "testing",
         Job(
@@ -209,7 +281,8 @@ def remaining_jobs(run: Run) -> Iterator[tuple[str, Job]]:
 
 def carry_out(runs: Sequence[Run]) -> None:
     for number, run in enumerate(runs, 1):
-        title = f"[{number}/{len(runs)}] {run.variant}, fold {run.fold.number}, seed {run.seed}"
+        title = f"[{number}/{len(runs)}] {run.variant}{f', {run.count} labelled' * bool(run.count)}"
+        title += f", fold {run.fold.number}, seed {run.seed}"
         for stage, job in remaining_jobs(run):
             print(f"{title}: {stage}", flush=True)
             run_job(job)

@@ -121,11 +121,11 @@ def _command(train: Sequence[Dataset], val: Sequence[Dataset]) -> str:
     return f"{check_command(train, val)} {as_options(shared)}".strip()
 
 
-def check_before_training(train: Sequence[Dataset], val: Sequence[Dataset]) -> list[str]:
+def check_before_training(train: Sequence[Dataset], val: Sequence[Dataset], images: bool = True) -> list[str]:
     """Short warnings. Raises DentalError for what would spoil a model or its evaluation."""
     if not train and not val:
         return []
-    kinds = by_kind(audit([*train, *val], sides=[0] * len(train) + [1] * len(val)))
+    kinds = by_kind(audit([*train, *val], sides=[0] * len(train) + [1] * len(val), images=images))
     command = _command(train, val)
     lines = []
     for kind, found in kinds.items():

@@ -14,6 +14,17 @@ function applyControls() {
   const shown = counted.filter((item) => !item.hidden).length;
   byId("shown").value = shown < counted.length ? `${shown} of ${counted.length} shown` : "";
   document.body.classList.toggle("bare", !byId("outlines").checked);
+  showPrevalence();
+}
+
+// The chosen charts' table, and the odontogram of its chosen row.
+function showPrevalence() {
+  const chosen = document.querySelector("#prevalence select")?.selectedIndex ?? 0;
+  document.querySelectorAll(".population").forEach((population, number) => {
+    population.hidden = number !== chosen;
+    const rows = population.querySelectorAll("input");
+    population.querySelectorAll(".map").forEach((map, row) => map.toggleAttribute("hidden", !rows[row].checked));
+  });
 }
 
 // Scrolls an enlarged picture to a point, given as shares of its sides.

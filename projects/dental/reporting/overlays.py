@@ -24,30 +24,26 @@ def captioned(picture: np.ndarray, text: str) -> np.ndarray:
 
 
 def write_overlays(
-    records: Sequence[Record],
-    charts: Sequence[Sequence[Result]],
-    comparisons: Sequence[Comparison],
-    folder: Path,
+    cases: Sequence[tuple[Record, Sequence[Result], Comparison]], folder: Path, name: str = "prediction"
 ) -> None:
-    """Draw an even spread of radiographs, from the one with most errors to the one with fewest."""
-    order = np.argsort([2 * len(c.hits) - c.labelled - c.charted for c in comparisons], kind="stable")
+    """Number the files in this order. The caption of each chart lists its wrong teeth."""
     for earlier in folder.glob("[0-9][0-9]-*.jpg"):
         earlier.unlink()
-    for rank, index in enumerate(order[np.linspace(0, len(order) - 1, min(MOST, len(order))).astype(int)], 1):
-        record = records[index]
+    for rank, (record, chart, comparison) in enumerate(cases, 1):
+        errors = ", ".join(comparison.errors) if record.complete else ""
         sides = {
             "labels": [
                 Mark(a.name, Patch.from_rle(record.rle(a)), box=None if a.outlined else a.box)
                 for a in record.annotations
             ],
-            "prediction": [
+            f"{name}: {errors}" if errors else f"{name} ": [
                 Mark(
                     r["name"],
                     Patch.from_rle(r["segmentation"]),
                     box=None if r.get("outlined", True) else r["box"],
                     gaps=r.get("teeth", ()) if fills_a_gap(r["name"]) else (),
                 )
-                for r in charts[index]
+                for r in chart
             ],
         }
         pixels, size = record.read((1000, 500)).pixels, (record.width, record.height)

@@ -1,0 +1,1 @@
+"""`dental evaluate`: models, other tools and second readers, scored on one set of labels."""

@@ -1,0 +1,1 @@
+"""Tables, plots and overlays of scores, for training, studies and `dental evaluate` alike."""
