@@ -35,7 +35,9 @@ def repeated(source: str, count: int, folder: Path) -> Path:
 def seconds(command: str, source: Path, folder: Path) -> float:
     arguments = [sys.executable, "-m", "dental", command, str(source), "--out", str(folder / command)]
     start = time.perf_counter()
-    subprocess.run(arguments, check=True, capture_output=True, env=os.environ | {"XDG_CACHE_HOME": str(folder)})
+    subprocess.run(
+        arguments, check=True, capture_output=True, env=os.environ | {"XDG_CACHE_HOME": str(folder)}
+    )
     return time.perf_counter() - start
 
 
@@ -46,8 +48,13 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         labels = repeated(args.labels, args.count, folder := Path(scratch))
-        charting, evaluating = seconds("predict", folder / "images", folder), seconds("evaluate", labels, folder)
-    print(f"{args.count} radiographs: predict {charting:.0f} s, evaluate {evaluating:.0f} s, {evaluating / charting:.2f}×")
+        charting, evaluating = (
+            seconds("predict", folder / "images", folder),
+            seconds("evaluate", labels, folder),
+        )
+    print(
+        f"{args.count} radiographs: predict {charting:.0f} s, evaluate {evaluating:.0f} s, {evaluating / charting:.2f}×"
+    )
     return int(evaluating > MOST * charting)
 
 

@@ -118,7 +118,7 @@ def test_an_absent_tooth_is_not_called_sound_and_a_models_own_classes_have_colum
         ('file,age,note\n00_0.png,41,=1+1\n00_1.png,41,=1+1\n01_2.png,-0.5,"a,\nb"\n', []),
         (
             "\ufeffCohort\r\nage;File name;note\r\n41;C:\\in\\00_0.PNG;=1+1\r\n"
-            '41;00_1;=1+1\r\n-0.5;01_2;"a,\nb"\r\n;;\r\n',
+            '41;00_1;=1+1\r\n-0,5;01_2;"a,\nb"\r\n;;\r\n',
             [],
         ),
         ('Patient ID\tage\tnote\n0\t41\t=1+1\n1\t-0.5\t"a,\nb"\n', ["--patient-pattern", r"^(\d+)_"]),

@@ -32,7 +32,9 @@ def stored(tmp_path, monkeypatch):
 def test_each_saved_config_is_todays_config():
     paths = sorted(Path("configs").rglob("*.yaml"))
     assert len(paths) == 18
-    for path in (path for path in paths if path.stem != "shipped"):  # That one now trains a better model.
+    for path in (
+        path for path in paths if path.stem not in ("shipped", "um_mae_tiny")
+    ):  # Those now learn more.
         today = load_config(path.relative_to("configs").with_suffix(""))
         changed = set(changed_keys(to_plain(load_config(path)), to_plain(today)))
         changed = {key for key in changed if not key.endswith("smooth_l1_beta")}  # Old runs keep their loss.

@@ -4,7 +4,8 @@ from ..common.swin import swin_t
 from .um_mae import data, dataloader, lr_multiplier, model, optimizer, train
 
 model.encoder = swin_t
-model.decoder_width = 192
+# With the paper's settings, a short run on small pictures learns nothing: see docs/swin.md.
+model.update(patch=8, decoder_width=64, decoder_window=4, normalise_targets=False)
 
 data.size = (448, 192)
 data.batch_size = 4

@@ -62,6 +62,10 @@ class Scores:
         return any(fits(kind, name) for kind in self.contender.by_tooth)
 
     @cached_property
+    def labelled(self) -> list[Mouth]:
+        return list(map(Mouth.labelled, self.records))
+
+    @cached_property
     def shared(self) -> dict[str, dict[str, np.ndarray]]:
         """The figures that training and studies give too."""
         return score(self.truth, self.contender.results, self.sample.weights, self.comparisons)
@@ -110,9 +114,7 @@ class Scores:
     def _agreement(self) -> Rows:
         if not self.numbered:
             return
-        mouths = [
-            (r, Mouth.labelled(r), Mouth.charted(c)) for r, c in zip(self.records, self.charts, strict=True)
-        ]
+        mouths = list(zip(self.records, self.labelled, map(Mouth.charted, self.charts), strict=True))
         positions = PERMANENT + PRIMARY * any(name in PRIMARY for name in self.truth.scored)
         names = {TOOTH: PRESENT} | {name: name for name in self.truth.findings if not fills_a_gap(name)}
         if any(fits(name, RESTORATION) for name in names):
@@ -145,9 +147,14 @@ class Scores:
                 "out of scope": share(np.array([entry.group == "outside" for entry in flags], int), every),
                 "to review": share(flagged, every),
             }
-            if "teeth" in self.shared:
+            if "teeth" in self.shared and self.numbered:
                 exact = np.array([comparison.exact for comparison in self.comparisons], int)
                 clear, wrong = self.complete * (1 - flagged), self.complete * (1 - exact)
+                listed = [
+                    m.teeth == Mouth.charted(c).teeth for m, c in zip(self.labelled, self.charts, strict=True)
+                ]
+                named = [TOOTH not in mouth.teeth for mouth in self.labelled]
+                row["unflagged that list the right teeth"] = share(clear * named * listed, clear * named)
                 row["unflagged that are exact"] = share(clear * exact, clear)
                 row["inexact that are flagged"] = share(wrong * flagged, wrong)
             yield "", row

@@ -26,9 +26,15 @@ def plain(heading: str) -> str:
 class UserTable:
     header: list[str]
     rows: list[list[str]]  # Each as long as the header.
+    separator: str
 
     def column(self, names: set[str]) -> int | None:
         return next((n for n, heading in enumerate(self.header) if plain(heading) in names), None)
+
+    def values(self, row: Sequence[str], columns: Iterable[int]) -> list[str]:
+        """Where semicolons part the cells, commas are decimal points."""
+        cells = [row[n] for n in columns]
+        return [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", c) for c in cells] if self.separator == ";" else cells
 
     def by_file(self, spellings: Iterable[Sequence[str]]) -> list[list[list[str]]]:
         """For each file, the rows under the first of its spellings that the table has."""
@@ -57,7 +63,7 @@ def read_table(path: Path) -> UserTable:
             if header[1:] and not (FILE_COLUMNS | PATIENT_COLUMNS).isdisjoint(map(plain, header)):
                 rows = csv.reader(lines[start + 1 :], delimiter=mark, skipinitialspace=True)
                 padded = ([cell.strip() for cell in row] + [""] * len(header) for row in rows)
-                return UserTable(header, [row[: len(header)] for row in padded if any(row)])
+                return UserTable(header, [row[: len(header)] for row in padded if any(row)], mark)
     except csv.Error as error:
         raise DentalError(f"{path}: is not valid CSV: {error}.") from error
     raise DentalError(f"{path}: needs a header row with the columns `file` and `patient`.")

@@ -46,7 +46,7 @@ class CohortTable:
         table = read_table(path)
         own = [n for n, heading in enumerate(table.header) if heading not in self._columns]
         file = table.header.index("file") if "file" in table.header else 0
-        rows = {row[file]: [row[n] for n in own] for row in table.rows}
+        rows = {row[file]: table.values(row, own) for row in table.rows}
         written = {name: str(spreadsheet_safe(name)).strip() for name in self._names.values()}
         return Joined([table.header[n] for n in own], {n: rows[w] for n, w in written.items() if w in rows})
 

@@ -81,7 +81,7 @@ def find_patients(jobs: Sequence[Job], path: Path | None = None, pattern: str | 
             if name and n not in (*hidden, table.column(FILE_COLUMNS))
         ]
         joined.columns = [table.header[n] for n in kept]
-        joined.cells = {name: [rows[0][n] for n in kept] for name, rows in found.items() if rows}
+        joined.cells = {name: table.values(rows[0], kept) for name, rows in found.items() if rows}
         if hidden:
             left_out = ", ".join(table.header[n] for n in hidden)
             notes.append(f"Columns of {path} that identify a patient, and are left out: {left_out}.")

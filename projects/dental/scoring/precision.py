@@ -12,6 +12,7 @@ from pycocotools.cocoeval import COCOeval
 from dental.scoring.truth import Result, Truth
 
 RECALLS = np.linspace(0, 1, 101)
+MISS, HIT, IGNORED = range(3)
 
 
 def _class_table(matches: list[dict[str, Any]], weights: np.ndarray) -> np.ndarray:
@@ -22,14 +23,18 @@ def _class_table(matches: list[dict[str, Any]], weights: np.ndarray) -> np.ndarr
     hit, ignored = (
         np.hstack([match[key] for match in matches])[:, order] > 0 for key in ("dtMatches", "dtIgnore")
     )
-    table, counts = np.zeros((2, len(hit), len(weights))), weights[:, image]
-    for n, (right, counted) in enumerate(zip(hit & ~ignored, ~ignored, strict=True)):
-        true = np.cumsum(counts * right, 1)
-        precision = true / np.maximum(np.cumsum(counts * counted, 1), 1)
-        envelope = np.maximum.accumulate(precision[:, ::-1], 1)[:, ::-1]
-        recall = true / np.maximum(labelled, 1)[:, None]
-        steps = np.diff(np.searchsorted(RECALLS, recall, "right"), axis=1, prepend=0)
-        table[:, n] = (steps * envelope).sum(1) / len(RECALLS), recall.max(1, initial=0)
+    table = np.zeros((2, len(hit), len(weights)))
+    before = np.pad(weights.T[image], ((1, 0), (0, 0))).cumsum(0)  # The weight of all surer detections.
+    for n, state in enumerate(np.where(ignored, IGNORED, hit)):
+        # Precision peaks at the end of each run of hits, so runs stand in for single detections.
+        edges = np.flatnonzero(np.diff(state, prepend=-1, append=-1))
+        runs, kinds = np.diff(before[edges], axis=0), state[edges[:-1]]
+        true = runs[kinds == HIT].cumsum(0)
+        false = (runs * (kinds == MISS)[:, None]).cumsum(0)[kinds == HIT]
+        envelope = np.maximum.accumulate((true / np.maximum(true + false, 1))[::-1])[::-1]
+        recall = true / np.maximum(labelled, 1)
+        steps = np.diff(np.searchsorted(RECALLS, recall, "right"), axis=0, prepend=0)
+        table[:, n] = (steps * envelope).sum(0) / len(RECALLS), recall.max(0, initial=0)
     return np.where(labelled > 0, 100 * table, np.nan)
 
 
