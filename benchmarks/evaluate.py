@@ -52,9 +52,7 @@ def main() -> int:
             seconds("predict", folder / "images", folder),
             seconds("evaluate", labels, folder),
         )
-    print(
-        f"{args.count} radiographs: predict {charting:.0f} s, evaluate {evaluating:.0f} s, {evaluating / charting:.2f}×"
-    )
+    print(f"predict {charting:.0f} s, evaluate {evaluating:.0f} s: {evaluating / charting:.2f} times as long")
     return int(evaluating > MOST * charting)
 
 

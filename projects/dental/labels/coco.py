@@ -134,8 +134,10 @@ def _add(record: Record, name: str, annotation: Any, scaled: set[str]) -> Annota
     return shapes.add_instance(record, name, [*polygons], outlined=outlined)
 
 
-def _add_score(added: Annotation, annotation: Any) -> None:
+def _add_prediction(added: Annotation, annotation: Any) -> None:
     added.score = float(annotation["score"])
+    if "dental_teeth" in annotation:
+        added.predicted_on = list(map(text, listed(annotation, "dental_teeth")))
     if added.outlined and annotation.get("bbox") and not shapes.are_shares(annotation["bbox"]):
         x, y, width, height = shapes.polygon(listed(annotation, "bbox"))
         added.predicted_box = x, y, x + width, y + height
@@ -197,7 +199,7 @@ def read_coco(path: Path, content: Any) -> Dataset:
                     whole(annotation.get("iscrowd" if crowds_ignored else "dental_ignored") or 0)
                 )
                 if annotation.get("score") is not None:
-                    _add_score(added, annotation)
+                    _add_prediction(added, annotation)
                 if by_tooth:
                     added.has = frozenset(by_tooth.intersection(annotation.get("has", [])))
                     added.unsure = frozenset(by_tooth.intersection(annotation.get("unsure", [])))

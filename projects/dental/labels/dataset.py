@@ -41,6 +41,7 @@ class Annotation:
     attributes: dict[str, str] | None = None  # The labelling tool's, until a number is taken from them.
     score: float = 1.0  # A tool's confidence.
     predicted_box: Box | None = None  # A tool's own box, which need not be its mask's.
+    predicted_on: Sequence[str] | None = None  # The teeth that a chart put this finding on.
 
     @property
     def box(self) -> Box:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pycocotools import mask as coco_mask
 
+from dental.anatomy.classes import is_tooth
 from dental.labels.coco_writer import ROOT_KEY
 from dental.outputs.spool import Spool, write_pieces
 
@@ -62,6 +63,7 @@ class CocoFile:
                 "iscrowd": 0,
                 "segmentation": found["mask"],
                 "outlined": found.get("outlined", True),
+                **({} if is_tooth(found["name"]) else {"dental_teeth": found["teeth"]}),
             }
         )
 

@@ -22,8 +22,11 @@ def findings_of(record: Record) -> list[Finding]:
         for a in kept
     ]
     teeth = [tooth for tooth in found if tooth.name in NUMBERS]
-    for other in (other for other in found if not is_tooth(other.name) and not fills_a_gap(other.name)):
-        other.teeth = [teeth[n].name for n in teeth_under(other.mask, [tooth.mask for tooth in teeth])]
+    for a, other in zip(kept, found, strict=True):
+        if a.predicted_on is not None:
+            other.teeth = list(a.predicted_on)
+        elif not is_tooth(a.name) and not fills_a_gap(a.name):
+            other.teeth = [teeth[n].name for n in teeth_under(other.mask, [tooth.mask for tooth in teeth])]
     drawn = {(other.name, number) for other in found for number in other.teeth}
     return found + [
         Finding(kind, tooth.score, tooth.box, tooth.mask, teeth=[a.name], outlined=False, ticked=True)
