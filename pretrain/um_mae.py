@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dental.errors import DentalError
+from dental.modeling.backbone import BIAS_TABLE
 from dental.modeling.swin import STRIDE, AnySizeBlock, SwinBackbone
 from dental.modeling.transfers import upload
 
@@ -68,7 +69,7 @@ class Decoder(nn.Module):
         self.head = nn.Linear(width, patch**2)
 
     def no_weight_decay(self) -> set[str]:
-        return {"mask_token"}
+        return {"mask_token", *(name for name, _ in self.named_parameters() if name.endswith(BIAS_TABLE))}
 
     def forward(self, encoded: Tensor, kept: Tensor) -> Tensor:
         """(N, patch², rows, columns): each kept patch's token goes back to where the patch came from."""

@@ -206,7 +206,7 @@ def test_the_table_tells_not_assessed_from_none(tmp_path, out):
 
     assert said("0", "36") == ["19", "flagged", "18", "filling"]
     assert said("0", "11") == ["8", "found", "", "none found"]
-    assert said("0", "12") == ["7", "not found", "", "none found"]
+    assert said("0", "12") == ["7", "not found", "", ""]
     assert said("0", "18") == ["1", "not assessed", "", "not assessed"]
     assert said("1", "11") == ["8", "found", "", "not assessed"]
     assert {row["status"] for key, row in rows.items() if key[0] == "2"} == {"flagged", "not assessed"}
@@ -234,7 +234,7 @@ def test_the_table_keeps_treatments_apart_from_other_findings(tmp_path, out):
 
     assert said("0", "11") == ["found", "none found", "caries"]
     assert said("0", "36") == ["found", "filling", "none found"]
-    assert said("0", "46") == ["not found", "implant", "none found"]
+    assert said("0", "46") == ["not found", "implant", ""]
     assert [rows["0", "11"][column] for column in (12, 16, 17)] == ["filling; implant", "caries", "pontic"]
     assert said("1", "11") == ["found", "none found", "not assessed"]
     assert said("2", "21") == ["found", "not assessed", "none found"]

@@ -43,7 +43,7 @@ def kinds(out):
 
 def test_each_kind_has_a_column_that_is_blank_where_it_cannot_be(run):
     out = run(treated_chart())
-    assert list(table(out)[0])[18:-2] == [*COLUMNS, "modality", "model"]
+    assert list(table(out)[0])[18:25] == [*COLUMNS, "modality", "model"]
     said = kinds(out)
     assert said[0, "36"] == ["yes", "yes", "yes", "", ""]
     assert said[0, "11"] == ["no", "no", "no", "", ""]

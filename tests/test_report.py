@@ -207,7 +207,9 @@ def test_names_stay_text(report, tmp_path):
 
 def test_printing_gives_each_case_a_page_with_its_picture(report):
     pdf = report({f"{number}.png": plain_chart() for number in range(9)}).pdf(format="A4")
-    assert len(re.findall(rb"/Type /Page\b", pdf)) == len(re.findall(rb"/Subtype /Image", pdf)) == 9
+    assert (
+        len(re.findall(rb"/Type /Page\b", pdf)) - 1 == len(re.findall(rb"/Subtype /Image", pdf)) == 9
+    )  # And prevalence.
 
 
 def doubtful_mouth():

@@ -15,7 +15,7 @@ from dental.data.catalog import LabelledSet, load_sets
 from dental.data.checks import digest, file_digest, records_digest, sets_digest
 from dental.data.loader import pictures_to_decline
 from dental.engine.checkpoints import BEST, FINAL, is_finished
-from dental.engine.config import find_config, load_config, parse_value, to_plain
+from dental.engine.config import find_config, load_config, parse_value, to_plain, with_values
 from dental.engine.job import Job, check_settings, run_job, suited
 from dental.engine.launch import Cluster
 from dental.errors import DentalError, did_you_mean
@@ -24,7 +24,6 @@ from dental.labels.audit.checks import check_before_training
 from dental.labels.dataset import Dataset
 from dental.labels.split import load_split
 from dental.modeling.weights import weights_path
-from dental.pretrain.sources import check_pictures
 
 # Settings that change where or how chattily a run works, not what it learns.
 INCIDENTAL = ("output_dir", "device", "cpu_processes", "checkpoint_period", "log_period")
@@ -195,8 +194,9 @@ class Study:
             job = self.job(stage.config, [*overrides, f"data.train={fold.train}", f"train.seed={key[2]}"])
             cfg = job.load()
             pictures = instantiate(cfg.data.pictures)
-            if pictures.extra:
-                check_pictures(replace(pictures, val=parse_value("data.val", self.tests(fold), None)))
+            if pictures.extra:  # They may hold no copy of a test picture.
+                tests = parse_value("data.val", self.tests(fold), None)
+                instantiate(with_values(cfg, {"data.val": tests}).dataloader.check)
             files = [file_digest(record.image) for record in pictures.training()]
             home = self.out.resolve() / "pretraining" / digest([config_digest(cfg), files])
             self.pretrainings[key] = (
