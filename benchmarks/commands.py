@@ -40,7 +40,7 @@ def main() -> None:
         dental("export", "export", folder / "run", "--out", folder / "model.onnx")
         for count, labels in ((25, small), (250, large)):
             dental(f"split, {count}", "split", labels, "--out", folder / f"split{count}")
-            dental(f"evaluate, {count}", *train, "--eval-only", f"data.val={labels}")
+            dental(f"train --eval-only, {count}", *train, "--eval-only", f"data.val={labels}")
 
 
 if __name__ == "__main__":

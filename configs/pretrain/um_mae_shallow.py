@@ -5,10 +5,10 @@ from .um_mae_narrow import data, dataloader, lr_multiplier, model, optimizer, tr
 
 model.encoder = swin_shallow
 
-optimizer.params.backbone_factor = 0.25  # The full rate would undo ImageNet.
+optimizer.params.backbone_factor = 0.5  # At a quarter, and in 20 epochs, it reconstructs no teeth.
 
 train.output_dir = "output/pretrain/um_mae_shallow"
 train.pretrained = True
-train.epochs = 20
+train.epochs = 60
 
 del swin_shallow
