@@ -142,6 +142,16 @@ def test_the_users_columns_are_joined_and_outlast_a_review(text, options):
     assert share("not found", "11")["assessed_but_not_reviewed"] == "2"
 
 
+def test_a_later_run_keeps_the_columns_unless_a_name_has_become_another_radiographs():
+    Path("patients.csv").write_text("file,age\n00_0.png,41\n")
+    chart_these(plain_chart(), arguments=["--patients=patients.csv"])
+    assert [row["age"] for row in chart_these(plain_chart(), plain_chart())] == ["41", ""]
+    picture(Path("in/00_0.png"), 9)
+    assert predict("in", "--out", OUT) == 0
+    assert "age" not in rows_of(OUT / "radiographs.csv")[0]
+    assert rows_of(OUT / "earlier-1.radiographs.csv")[0]["age"] == "41"
+
+
 def test_a_table_joins_by_dicom_id_and_leaks_no_identity(capsys):
     Path("in").mkdir()
     for n, patient in enumerate(["SECRET-7", "SECRET-7", "SECRET-8"]):

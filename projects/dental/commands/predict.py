@@ -19,7 +19,7 @@ from dental.labels.options import add_patient_options
 from dental.machine import MOST_THREADS, default_threads
 from dental.outputs.listing import GROUPS, count_to_review, group_of
 from dental.outputs.patients import find_patients
-from dental.outputs.plan import IDENTIFIED, REPORT, plan
+from dental.outputs.plan import COHORT, IDENTIFIED, PREVALENCE, REPORT, TABLE, plan
 from dental.outputs.status import whole_jaws
 from dental.predict.batch import Outcome, predict_batch
 from dental.predict.model import Model
@@ -113,7 +113,8 @@ def run(args: argparse.Namespace) -> int:
             "They identify the patients: take that folder out before you share the rest."
         )
     elif args.dicom and not counts["faults"]:
-        print("No DICOM file was written, as none was charted.")
+        print("No DICOM file was written, as no chart is of a DICOM file.")
+    print(f"Tables: {TABLE}, {COHORT} and {PREVALENCE} in {args.out}")
     print(f"To correct the charts: dental review {shlex.quote(str(args.out))}")
     print(f"Report: {args.out / REPORT}")
     return 1 if counts["faults"] else 0

@@ -56,11 +56,17 @@ def verdicts(chart: Chart, findings: Sequence[str]) -> np.ndarray:
     for tooth in () if chart.out_of_scope else teeth_of(chart):
         if tooth.name != TOOTH and tooth.status != NOT_ASSESSED:
             column, gap = table[:, POSITIONS.index(tooth.name)], tooth.status == NOT_FOUND
+            there = [other.name for other in tooth.others]
             column[0] = YES if gap else NO
             column[1:] = [IMPOSSIBLE if gap and not fills_a_gap(kind) else UNKNOWN for kind in findings]
             for row, kind in assessed:
                 if column[row] != IMPOSSIBLE:
-                    column[row] = YES if any(is_a(other.name, kind) for other in tooth.others) else NO
+                    unnamed = any(
+                        fits(kind, name) for name in there
+                    )  # A plain `restoration` may be this kind.
+                    column[row] = (
+                        YES if any(is_a(name, kind) for name in there) else UNKNOWN if unnamed else NO
+                    )
     return table
 
 

@@ -12,6 +12,7 @@ from dental.imaging.formats import SUFFIXES
 from dental.imaging.read import find_pictures
 from dental.labels.chart_folder import CHARTS, CORRECTED, LISTING, MARKER, PREDICTIONS
 from dental.labels.parsing import read_head
+from dental.labels.table import read_table
 from dental.outputs.roots import Root, roots_of
 
 REPORT, COCO, TABLE = "report.html", PREDICTIONS, "teeth.csv"
@@ -87,6 +88,8 @@ def _check_output_folder(out: Path, inputs: Sequence[Path]) -> None:
     others = [path for path in own if path.name in HEADINGS and HEADINGS[path.name] not in read_head(path)]
     if foreign := others if (out / MARKER).exists() else own:
         raise DentalError(f"{foreign[0]}: was not written by `dental predict`. Choose another --out.")
+    if (out / COHORT).is_file():
+        read_table(out / COHORT)  # Its columns are kept, so a fault must show before the run.
     for path, folder in itertools.product(inputs, own):
         if path.resolve().is_relative_to(folder.resolve()):
             raise DentalError(f"{path}: lies among the outputs in {out}. Choose another --out.")

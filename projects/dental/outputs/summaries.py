@@ -27,10 +27,8 @@ class Summaries:
         self._coco = CocoFile(out, listing.model, listing.classes, cleanup)
         findings = findings_among(listing.classes)
         self._table = Table(out, listing.notation, findings, cleanup)
-        self._cohort, self._prevalence = (
-            CohortTable(out, findings, cleanup),
-            Prevalence(findings, listing.notation),
-        )
+        self._cohort = CohortTable(out, findings, cleanup)
+        self._prevalence = Prevalence(findings, listing.notation)
         self._report = Report(out, listing, cleanup)
 
     def put(

@@ -125,7 +125,8 @@ def predict_batch(
                     yield Outcome(job, failure=result.cause if result else None)
             if earlier := folder.keep_earlier_summaries():
                 on_earlier_report(earlier)
-            summaries.write(joined=patients.joined)
+            # The same radiographs keep the columns that they had, unless there are new ones.
+            summaries.write(joined=patients.joined if patients.joined.columns or earlier else None)
             listing.write(out / LISTING)
     except OSError as error:
         raise DentalError(f"{out}: cannot be written: {error.strerror or error}") from error

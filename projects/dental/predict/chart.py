@@ -11,7 +11,7 @@ from dental.anatomy.draw import encode_jpeg
 from dental.anatomy.notation import Notation
 from dental.errors import DentalError
 from dental.imaging.read import Radiograph, read_radiograph
-from dental.labels.chart_folder import is_output, radiograph_of, read_chart_file
+from dental.labels.chart_folder import is_output, radiograph_of, read_chart_file, reading_chart
 from dental.outputs.chart_file import chart_from_dict
 from dental.outputs.counts import counts_row
 from dental.outputs.overlay import draw_chart, preview_of, window_of
@@ -37,17 +37,32 @@ class OnDisk:
         return read_radiograph(self.path)
 
 
+@dataclass(frozen=True)
+class Charted:
+    """The radiograph of a chart's file in an output folder. It is looked for only to be drawn."""
+
+    path: Path
+
+    def read(self) -> Radiograph:
+        out = next(filter(is_output, self.path.parents), None)
+        with reading_chart(self.path):
+            source = out and radiograph_of(read_chart_file(self.path), out)
+        if not source:
+            raise DentalError(f"{self.path}: its radiograph was not found. Give it to plot().")
+        return read_radiograph(source)
+
+
 @dataclass(repr=False)
 class Chart(anatomy.Chart):
     file: str | None = field(default=None, compare=False)  # Its radiograph's name, if that has one.
-    picture: Radiograph | OnDisk | None = field(default=None, compare=False)
+    picture: Radiograph | OnDisk | Charted | None = field(default=None, compare=False)
 
     def plot(self, radiograph: Source | None = None, notation: Notation = "fdi") -> np.ndarray:
         """The overlay, as a BGR array. `radiograph` is needed only if its file is no longer in place."""
         picture = self.picture if radiograph is None else read_source(radiograph)
         if picture is None:
-            raise DentalError("this chart's radiograph was not found. Give it to plot().")
-        picture = picture.read() if isinstance(picture, OnDisk) else picture
+            raise DentalError("this chart has no radiograph. Give it to plot().")
+        picture = picture if isinstance(picture, Radiograph) else picture.read()
         if (picture.width, picture.height) != (self.width, self.height):
             raise DentalError(
                 f"the radiograph has {picture.width}×{picture.height} pixels, "
@@ -79,8 +94,5 @@ class Chart(anatomy.Chart):
 def load_chart(path: str | Path) -> Chart:
     """Open a chart that `dental predict` or `dental review` wrote, with its masks."""
     content = read_chart_file(Path(path))
-    chart = Chart(**vars(chart_from_dict(content, path)), file=content.get("file"))
-    out = next(filter(is_output, Path(path).absolute().parents), None)
-    if out and {"file", "sha256"} <= content.keys() and (source := radiograph_of(content, out)):
-        chart.picture = OnDisk.at(source)
-    return chart
+    picture = Charted(Path(path).absolute())
+    return Chart(**vars(chart_from_dict(content, path)), file=content.get("file"), picture=picture)

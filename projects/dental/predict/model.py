@@ -41,9 +41,8 @@ class Model:
             None if path else cache(partial(Exported, SHIPPED_MODELS["bitewing"], threads, quick))
         )
         self._loading, self._threads = threading.Lock(), threads or default_threads()
-        self._one_core = cache(
-            partial(Model, path and Path(path).absolute(), 1, quick)
-        )  # For several at once.
+        # Loaded for several radiographs at once.
+        self._one_core = cache(partial(Model, path and Path(path).absolute(), 1, quick))
         if not path:  # So that a reason for declining names both.
             self._first.spec = replace(self._first.spec, also_reads=("bitewing",))
         self.spec = self._first.spec
