@@ -69,6 +69,7 @@ def plot_labels(tested: TestSet, path: Path) -> None:
                     label=" " + wrapped(name, 26),
                 )
             axes.set_xticks(counts, map(str, counts))
+            axes.set_xlim(counts[0] / 1.3, counts[-1] * 1.4)
             axes.minorticks_off()
             axes.grid(axis="y")
         figure.supxlabel("Labelled radiographs. Mean ± standard deviation over runs", size="medium")
