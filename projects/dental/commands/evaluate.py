@@ -2,11 +2,9 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from dental.anatomy.classes import class_order
 from dental.commands.predict import add_speed_options, load_model, share_cores
 from dental.comparison import contenders
 from dental.comparison.folder import check_folder, write_evaluation
@@ -14,7 +12,7 @@ from dental.comparison.scores import Scores
 from dental.errors import DentalError
 from dental.labels.audit.checks import check_before_training
 from dental.labels.dataset import Dataset, Record
-from dental.labels.load import load_dataset
+from dental.labels.load import load_dataset, narrowed
 from dental.labels.options import add_label_options, add_naming_options
 from dental.labels.parsing import some
 from dental.labels.patients import patients_of
@@ -58,18 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_speed_options(parser)
 
 
-def _narrowed(labels: Dataset, records: list[Record]) -> Dataset:
-    classes = class_order(annotation.name for record in records for annotation in record.annotations)
-    return replace(labels, records=records, classes=classes)
-
-
 def _chosen(labels: Dataset, pattern: str) -> Dataset:
     def matches(name: str) -> bool:
         return fnmatch(name, pattern) or fnmatch(PurePosixPath(name).name, pattern)
 
     if not (records := [record for record in labels.records if matches(record.name)]):
         raise DentalError(f"--images {pattern} matches none of {some([r.name for r in labels.records])}.")
-    return _narrowed(labels, records)
+    return narrowed(labels, records)
 
 
 def _shared(labels: Dataset, paired: dict[str, Record], source: str, asked: bool) -> Dataset:
@@ -83,7 +76,7 @@ def _shared(labels: Dataset, paired: dict[str, Record], source: str, asked: bool
             f"{source}: lacks {len(lacking)} of {len(labels.records)} radiographs: {some(lacking)}. "
             "If it was meant to cover only some, add --shared-only."
         )
-    return _narrowed(labels, [record for record in labels.records if record.name in paired])
+    return narrowed(labels, [record for record in labels.records if record.name in paired])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -10,33 +10,28 @@ import numpy as np
 
 from dental.anatomy.notation import ROWS
 from dental.comparison import text
-from dental.comparison.scores import BY_NUMBER, FINDINGS, KAPPA, TEETH, Key, Scores, differences
+from dental.comparison.scores import BY_NUMBER, FINDINGS, TEETH, Key, Scores, differences
 from dental.errors import DentalError
 from dental.files import write_csv, write_json
 from dental.reporting.confusion import PANELS, plot_confusion
 from dental.reporting.intervals import Panel, plot_intervals
 from dental.reporting.overlays import MOST, write_overlays
 from dental.reporting.tables import write_tables
+from dental.scoring.charts import pooled_pairs
 
 FORMAT_VERSION = 1
 SUMMARY = "evaluation.json"
-PLOTS = ("figures", "teeth", "differences", "confusion")
-OWN_NAMES = (
-    "results.md",
-    "results.tex",
-    "results.csv",
-    "cases.csv",
-    "overlays",
-    *(f"{p}.png" for p in PLOTS),
-)
+PLOTS = [
+    f"{plot}.{kind}" for kind in ("png", "pdf") for plot in ("figures", "teeth", "differences", "confusion")
+]
+OWN_NAMES = ("results.md", "results.tex", "results.csv", "cases.csv", "overlays", *PLOTS)
 
 
 def check_folder(out: Path) -> None:
     """An earlier evaluation is replaced, but a run's or a study's files are not."""
     if out.exists() and not out.is_dir():
         raise DentalError(f"{out}: is a file. --out takes a folder.")
-    names = (*OWN_NAMES, *(f"{plot}.pdf" for plot in PLOTS))
-    if not (out / SUMMARY).exists() and (taken := [name for name in names if (out / name).exists()]):
+    if not (out / SUMMARY).exists() and (taken := [name for name in OWN_NAMES if (out / name).exists()]):
         raise DentalError(f"{out / taken[0]}: was not written by `dental evaluate`. Choose another --out.")
 
 
@@ -45,14 +40,14 @@ def _remove_earlier_pictures(out: Path) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         for name in json.loads((out / SUMMARY).read_bytes())["folders"].values():
             folder = out / Path(name).name
-            plots = (folder / f"{plot}.{kind}" for plot in PLOTS for kind in ("png", "pdf"))
+            plots = (folder / plot for plot in PLOTS)
             for file in (*plots, *folder.glob("overlays/[0-9][0-9]-*.jpg")):
                 file.unlink(missing_ok=True)
             for emptied in (folder / "overlays", folder):
                 with suppress(OSError):
                     emptied.rmdir()
-    for file in (out / f"{plot}.{kind}" for plot in PLOTS for kind in ("png", "pdf")):
-        file.unlink(missing_ok=True)
+    for plot in PLOTS:
+        (out / plot).unlink(missing_ok=True)
 
 
 def _panel(scored: Sequence[Scores], rows: dict[str, Key]) -> Panel:
@@ -82,9 +77,7 @@ def _plot(scored: Sequence[Scores], gains: text.Gains, out: Path) -> None:
         plot_intervals(panels, "Per cent, with 95% interval", out / "teeth.png", across=True)
     headline = [key for key in keys if key.table == TEETH or (key.table, key.figure) == (FINDINGS, "F1")]
     gained = {
-        name: {
-            text.title_of(key): own[key].interval for key in headline if key in own and key.figure != KAPPA
-        }
+        name: {text.title_of(key): own[key].interval for key in headline if key in own}
         for name, own in gains.items()
     }
     if any(gained.values()):
@@ -113,9 +106,9 @@ def write_evaluation(scored: Sequence[Scores], out: Path, pictures: bool) -> str
     _plot(scored, gains, out)
     for scores in scored:
         folder, wrong = out / folders[scores.name], scores.wrong_teeth + scores.wrong_findings
-        if scores.truth.has_teeth and scores.pairs:
-            plot_confusion(scores.pairs, folder / "confusion.png")
-        worst = [n for n in np.argsort(-wrong, kind="stable")[:MOST] if wrong[n] and pictures]
+        if scores.truth.has_teeth and (pairs := pooled_pairs(scores.records, scores.comparisons)):
+            plot_confusion(pairs, folder / "confusion.png")
+        worst = [n for n in scores.worst_first[:MOST] if wrong[n] and pictures]
         cases = [(scores.records[n], scores.charts[n], scores.comparisons[n]) for n in worst]
         write_overlays(cases, folder / "overlays", scores.name)
     shown = (f"{table.title}\n{table.text()}" for table in tables if table.title != BY_NUMBER)

@@ -1,6 +1,5 @@
 """Every figure of one contender, with its interval; and the differences between two."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -159,10 +158,9 @@ class Scores:
                 row["inexact that are flagged"] = share(wrong * flagged, wrong)
             yield "", row
 
-    @property
-    def pairs(self) -> Counter[tuple[str | None, str | None]]:
-        whole = (c.pairs for c, complete in zip(self.comparisons, self.complete, strict=True) if complete)
-        return sum(whole, Counter())
+    @cached_property
+    def worst_first(self) -> list[int]:
+        return np.argsort(-self.wrong_teeth - self.wrong_findings, kind="stable").tolist()
 
     @cached_property
     def wrong_teeth(self) -> np.ndarray:

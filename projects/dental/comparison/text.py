@@ -109,7 +109,7 @@ def case_rows(scores: Scores) -> Iterator[list[object]]:
     in_review = {
         n: place for place, n in enumerate(sorted(range(len(flags)), key=lambda n: flags[n].rank), 1)
     }
-    for n in np.argsort(-scores.wrong_teeth - scores.wrong_findings, kind="stable").tolist():
+    for n in scores.worst_first:
         judged = scores.complete[n] and scores.truth.has_teeth
         yield [
             scores.name,

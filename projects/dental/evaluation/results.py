@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from dental.files import write_json
 from dental.locations import shown
 from dental.reporting.confusion import plot_confusion
 from dental.reporting.overlays import MOST, write_overlays
-from dental.scoring.charts import compare
+from dental.scoring.charts import compare, pooled_pairs
 from dental.scoring.truth import Result, Truth
 
 FORMAT_VERSION = 2
@@ -85,8 +84,7 @@ def write_results(
     for name, found in (("coco_instances_results.json", results), ("coco_raw_results.json", raw)):
         write_json(folder / name, [r for r in found if r["category_id"] in listed or r["charted"]])
     if truth.has_teeth:
-        whole = (c.pairs for record, c in zip(truth.records, comparisons, strict=True) if record.complete)
-        plot_confusion(sum(whole, Counter()), folder / "confusion.png")
+        plot_confusion(pooled_pairs(truth.records, comparisons), folder / "confusion.png")
     # An even spread, from the radiograph with most errors to the one with fewest.
     order = np.argsort([2 * len(c.hits) - c.labelled - c.charted for c in comparisons], kind="stable")
     spread = order[np.linspace(0, len(order) - 1, min(MOST, len(order))).astype(int)]

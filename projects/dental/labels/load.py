@@ -28,6 +28,7 @@ __all__ = [
     "datasets_root",
     "load_dataset",
     "locate",
+    "narrowed",
     "read_dataset",
     "read_datasets",
     "read_unlabelled",
@@ -87,7 +88,8 @@ def _name_classes(dataset: Dataset, notation: str | None, rename: Rename) -> Non
         separate(dataset)
 
 
-def _with(dataset: Dataset, records: list[Record]) -> Dataset:
+def narrowed(dataset: Dataset, records: list[Record]) -> Dataset:
+    """With these of its records, and only their classes."""
     classes = class_order(annotation.name for record in records for annotation in record.annotations)
     return replace(dataset, records=records, classes=classes, parts={})
 
@@ -104,7 +106,7 @@ def _read_part(path: Path, subset: Subset, notation: str | None, rename: Rename)
             "Put them back, or make a new split."
         )
     whole.files.insert(0, path)
-    return _with(whole, records)
+    return narrowed(whole, records)
 
 
 def _note_lone_boxes(dataset: Dataset) -> None:
@@ -155,7 +157,7 @@ def read_datasets(
     rest = {record.name for record in whole.records}.difference(*whole.parts.values())
     datasets: list[Dataset] = []
     for part, names in (whole.parts | ({"other": rest} if rest else {})).items():
-        dataset = _with(whole, [record for record in whole.records if record.name in names])
+        dataset = narrowed(whole, [record for record in whole.records if record.name in names])
         dataset.source = f"{source} ({part})"
         if datasets:  # What concerns the whole is said once.
             dataset.unreadable, dataset.problems = [], []

@@ -84,6 +84,15 @@ def compare(record: Record, chart: Sequence[Result]) -> Comparison:
     return Comparison(hits, len(labelled), len(partner) + len(extra), pairs)
 
 
+def pooled_pairs(
+    records: Sequence[Record], comparisons: Sequence[Comparison]
+) -> Counter[tuple[str | None, str | None]]:
+    """Over the fully labelled radiographs."""
+    return sum(
+        (c.pairs for record, c in zip(records, comparisons, strict=True) if record.complete), Counter()
+    )
+
+
 def chart_figures(comparisons: Sequence[Comparison], weights: np.ndarray) -> dict[str, np.ndarray]:
     """Tooth F1, the share of exact charts, and Dice over the hits, in per cent, for each row of weights."""
     counts = [
